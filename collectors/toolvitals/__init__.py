@@ -1,0 +1,1 @@
+"""Watch and guard the tool calls of LLM agents."""

@@ -1,0 +1,74 @@
+"""The checks of one call. The same bad call gets the same findings on every route."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, read_arguments
+from toolvitals.checks.schema import MAX_FINDINGS, Schema, format_path
+from toolvitals.checks.toolset import Toolset
+from toolvitals.findings import MALFORMED_ARGUMENTS, UNDECLARED_PARAMETER, UNKNOWN_TOOL, Finding
+from toolvitals.formats.model import UNKNOWN, RawCall
+from toolvitals.text import clean
+
+
+@dataclass(slots=True)
+class CheckedCall:
+    findings: list[Finding]
+    arguments: dict[str, Any] | None = None
+    """None when they are unknown, or not one whole JSON object."""
+    name_checked: bool = False
+    arguments_checked: bool = False
+
+
+def check_call(call: RawCall, toolset: Toolset | None, finish_reason: str | None = None) -> CheckedCall:
+    """Judge a call. Pass the finish reason only with a turn's last call: no other can be cut off by it."""
+    checked = CheckedCall([])
+    tool = toolset.tools.get(call.name) if toolset else None
+    if toolset and toolset.complete:
+        checked.name_checked = True
+        # A call that the provider could not parse has no name to judge.
+        if tool is None and (call.name or not call.malformed):
+            checked.findings.append(_unknown_tool(call.name, toolset))
+
+    arguments = _arguments(call, finish_reason)
+    if isinstance(arguments, Finding):
+        checked.findings.append(arguments)
+        checked.arguments_checked = True
+        return checked
+    checked.arguments = arguments
+    schema = tool.schema if tool else None
+    if isinstance(schema, Finding):
+        checked.findings.append(schema)
+    elif schema and arguments is not None:
+        try:
+            checked.findings += check_arguments(arguments, schema)
+            checked.arguments_checked = True
+        except ValueError:
+            pass  # The validator takes no lone surrogates or Python objects: unknown, not a pass.
+    return checked
+
+
+def check_arguments(arguments: dict[str, Any], schema: Schema) -> list[Finding]:
+    findings = schema.check(arguments)
+    if not schema.declared.issuperset(arguments):
+        undeclared = [name for name in arguments if name not in schema.declared][:MAX_FINDINGS]
+        findings += [
+            Finding(kind=UNDECLARED_PARAMETER, path=format_path([name]), message="is not a parameter")
+            for name in undeclared
+        ]
+    return findings
+
+
+def _arguments(call: RawCall, finish_reason: str | None) -> dict[str, Any] | Finding | None:
+    if finish_reason in LENGTH_STOPS:
+        return CUT_OFF
+    if call.malformed:
+        return Finding(kind=MALFORMED_ARGUMENTS, keyword="provider", message="the provider rejected the call")
+    return None if call.arguments is UNKNOWN else read_arguments(call.arguments)
+
+
+def _unknown_tool(name: str, toolset: Toolset) -> Finding:
+    close = get_close_matches(name[:100], toolset.tools, n=1)
+    hint = f"; the closest is {close[0]}" if close else ""
+    return Finding(kind=UNKNOWN_TOOL, message=clean(f"no such tool was on offer{hint}", 300))

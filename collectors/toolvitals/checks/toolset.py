@@ -1,0 +1,74 @@
+"""The tools on offer in a turn, compiled once per content and only when called."""
+
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import msgspec
+
+from toolvitals.checks.schema import Schema, UnusableSchemaError
+from toolvitals.digests import digest_value
+from toolvitals.events import ToolDefinition
+from toolvitals.findings import BAD_SCHEMA, Finding
+from toolvitals.formats.tools import read_tools
+from toolvitals.text import clean
+
+
+class Tool:
+    def __init__(self, definition: ToolDefinition) -> None:
+        self.definition = definition
+        self.name = definition.name
+
+    @cached_property
+    def schema(self) -> Schema | Finding | None:
+        """The parameters' schema, the finding that it is unusable, or None if the tool has none."""
+        return _compile(self.definition.parameters, "schema")
+
+    @cached_property
+    def output_schema(self) -> Schema | Finding | None:
+        return _compile(self.definition.output_schema, "output schema")
+
+
+class Toolset:
+    """`complete` is false where these are only some of the tools, so no name can be called unknown."""
+
+    def __init__(self, definitions: Iterable[ToolDefinition], *, complete: bool = True) -> None:
+        self.tools = {definition.name: Tool(definition) for definition in definitions}
+        self.complete = complete
+
+    @staticmethod
+    def of(tools: Any) -> "Toolset":
+        """From definitions in any provider's form. Equal data gives the same, compiled, object."""
+        if isinstance(tools, Toolset):
+            return tools
+        try:
+            return Toolset.from_json(msgspec.json.encode(tools))
+        except (TypeError, UnicodeError):
+            return Toolset(read_tools(tools))
+
+    @staticmethod
+    def from_json(tools: bytes) -> "Toolset":
+        return _remembered(tools) if len(tools) < 500_000 else _remembered.__wrapped__(tools)
+
+    @property
+    def definitions(self) -> tuple[ToolDefinition, ...]:
+        return tuple(tool.definition for tool in self.tools.values())
+
+    @cached_property
+    def digest(self) -> str:
+        ordered = sorted(self.definitions, key=lambda definition: definition.name)
+        return digest_value([(d.name, d.description, d.parameters, d.output_schema) for d in ordered])
+
+
+@lru_cache(maxsize=128)
+def _remembered(tools: bytes) -> Toolset:
+    return Toolset(read_tools(msgspec.json.decode(tools)))
+
+
+def _compile(schema: dict[str, Any] | bool | None, what: str) -> Schema | Finding | None:
+    if schema is None:
+        return None
+    try:
+        return Schema(schema)
+    except UnusableSchemaError as error:
+        return Finding(kind=BAD_SCHEMA, message=clean(f"the tool's {what} is unusable: {error}", 300))

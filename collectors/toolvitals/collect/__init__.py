@@ -1,0 +1,1 @@
+"""Turning what an agent does into events, and getting them out of the process."""

@@ -1,0 +1,238 @@
+"""The versioned events that collectors send. Fields may be added; none changes its meaning."""
+
+from typing import Annotated, Any, Final, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from toolvitals.findings import Finding
+
+EVENT_VERSION: Final = 1
+
+# The bounds are those of the store's columns: a value past them is refused here, with its event alone.
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Key = Annotated[str, Field(max_length=500)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Seconds = Annotated[float, Field(ge=0, lt=4e9)]
+Milliseconds = Annotated[float, Field(ge=0, lt=1e12)]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class Usage(Part):
+    """Tokens of one turn. Cached and reasoning tokens are included in the two totals."""
+
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    reasoning: Count = 0
+
+
+class PromptSize(Part):
+    """Characters in each part of a prompt; calibrated to reported usage, they give the token split."""
+
+    conversation: Count = 0
+    definitions: Count = 0
+    results: Count = 0
+    feedback: Count = 0
+    results_by_tool: dict[str, Count] = Field(default_factory=dict)
+
+
+class ToolDefinition(Part):
+    """A tool in no provider's form. Without `parameters` its arguments cannot be checked."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] | bool | None = None
+    output_schema: dict[str, Any] | bool | None = None
+
+
+class GuardRecord(Part):
+    """What the guard did, kept apart from what the model sent."""
+
+    action: Key
+    """`execute`, `confirm` or `reject`; in shadow mode, what it would have been."""
+    blocked: bool = False
+    """The call did not run, so it has no result and is no evidence of recovery."""
+    shadow: bool = False
+    reason: Key = ""
+    """A fixed word: `schema`, `confidence`, `storm`, `budget`, `breaker`, `policy`, ..."""
+    repairs: tuple[Key, ...] = ()
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    ran_as: Key = ""
+    """The tool that ran, if a name repair or a fallback changed it."""
+
+
+class BaseEvent(Part):
+    v: Literal[1] = EVENT_VERSION
+    agent: Name = "default"
+    environment: Name = "default"
+    time: Seconds | None = None
+    """Seconds since the epoch; the time of arrival when absent."""
+
+
+class RunEvent(BaseEvent):
+    run: Annotated[str, Field(min_length=1, max_length=500)]
+
+
+class SlicedEvent(RunEvent):
+    """An event of one model turn, with the dimensions that can explain a change."""
+
+    turn: Key = ""
+    """Names the model turn within its run, the same on every delivery. Parallel calls share it."""
+    after_user: bool = False
+    """A user message came between the previous turn and this one."""
+    model: Key = ""
+    provider: Key = ""
+    fingerprint: Key = ""
+    prompt_version: Key = ""
+    release: Key = ""
+    variant: Key = ""
+    task: Key = ""
+    toolset: Key = ""
+    """Digest of the definitions on offer, which travel in a `tools` event."""
+    tools_offered: Count | None = None
+    policy_applied: tuple[Key, ...] = ()
+    policy_held_out: tuple[Key, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+
+class TurnEvent(SlicedEvent):
+    """One reply of a model, with or without calls. It precedes its calls."""
+
+    kind: Literal["turn"] = "turn"
+    finish_reason: Key = ""
+    usage: Usage | None = None
+    prompt: PromptSize | None = None
+    latency_ms: Milliseconds | None = None
+    builtin_calls: Count = 0
+    """Calls to built-in and provider-run tools, which are counted apart."""
+
+
+class Outcome(Part):
+    """What is known of a call's result."""
+
+    findings: tuple[Finding, ...] = ()
+    digest: Key = ""
+    """Of the whole result; empty when its content is unknown."""
+    size: Count | None = None
+    latency_ms: Milliseconds | None = None
+    content: str = ""
+    """Only at capture `full`."""
+    clipped: bool = False
+
+
+class CallEvent(SlicedEvent):
+    """One tool call as the model sent it, already judged. Agent, run, turn and position identify it."""
+
+    kind: Literal["call"] = "call"
+    position: Count = 0
+    tool: Key
+    call_id: Key = ""
+    """The provider's id. It may repeat within a run."""
+    arguments: str = ""
+    """Masked and clipped text; empty at capture `none`."""
+    clipped: bool = False
+    arguments_digest: Key = ""
+    """Of the whole arguments, whatever their key order; empty when they are unknown."""
+    shapes: dict[str, str] = Field(default_factory=dict)
+    name_checked: bool = False
+    """The offer was known, so the absence of `unknown_tool` means something."""
+    arguments_checked: bool = False
+    labelled: bool = False
+    """An exhaustive label judged the choice of tool."""
+    similarity_checked: bool = False
+    """The call was looked at for `suspect_selection`."""
+    programmatic: bool = False
+    polling: bool = False
+    guard: GuardRecord | None = None
+    result: Outcome | None = None
+    """Present when the result was at hand together with the call."""
+
+
+class ResultEvent(RunEvent):
+    """The result of the call at `turn` and `position`, or else of the oldest unanswered `call_id`."""
+
+    kind: Literal["result"] = "result"
+    turn: Key | None = None
+    position: Count = 0
+    call_id: Key = ""
+    result: Outcome = Field(default_factory=Outcome)
+
+
+class ToolsEvent(BaseEvent):
+    """The definitions behind a toolset digest, sent once per digest."""
+
+    kind: Literal["tools"] = "tools"
+    toolset: Key
+    tools: tuple[ToolDefinition, ...]
+
+
+class LabelEvent(RunEvent):
+    """A judgement of the choice of tool, for one call or, with no call named, for the whole run."""
+
+    kind: Literal["label"] = "label"
+    call: Key = ""
+    """A stored call's id, or the provider's call id."""
+    correct: bool | None = None
+    expected_tools: tuple[Key, ...] | None = None
+    exhaustive: bool = True
+    """Any tool not in `expected_tools` is wrong. Other labels judge nothing."""
+
+
+class RunEndEvent(RunEvent):
+    """A run is over. It may be sent again later to add the outcome."""
+
+    kind: Literal["run_end"] = "run_end"
+    success: bool | None = None
+
+
+class LossEvent(BaseEvent):
+    """Events that a collector had to drop."""
+
+    kind: Literal["loss"] = "loss"
+    id: Key
+    reason: Key
+    count: Count
+
+
+class EffectEvent(BaseEvent):
+    """What one part of the guard (router, compression, breaker, ...) achieved."""
+
+    kind: Literal["effect"] = "effect"
+    id: Key
+    run: Key = ""
+    part: Key
+    tool: Key = ""
+    detail: Key = ""
+    values: dict[str, float] = Field(default_factory=dict)
+
+
+class ActionEvent(BaseEvent):
+    """An operator's decision, on its way to the agent's processor."""
+
+    kind: Literal["action"] = "action"
+    id: Key
+    action: Key
+    """`acknowledge`, `silence`, `resolve`, `accept_baseline`, `reset_baseline`, `enable_policy`,
+    `disable_policy`, `approve_path` or `reject_path`."""
+    target: Key = ""
+    """An incident id, a policy entry id, or a route as `from_tool>to_tool`."""
+    until: Seconds | None = None
+    by: Key = ""
+    comment: Key = ""
+
+
+Event = (
+    TurnEvent
+    | CallEvent
+    | ResultEvent
+    | ToolsEvent
+    | LabelEvent
+    | RunEndEvent
+    | LossEvent
+    | EffectEvent
+    | ActionEvent
+)

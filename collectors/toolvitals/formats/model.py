@@ -1,0 +1,52 @@
+"""What every provider's format is read into. Nothing here is judged or masked yet."""
+
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from toolvitals.events import Usage
+
+UNKNOWN: Final[Any] = type("Unknown", (), {"__repr__": lambda self: "UNKNOWN"})()
+"""Stands for arguments or content that were not recorded, as opposed to empty or null."""
+
+
+@dataclass(slots=True)
+class RawCall:
+    name: str
+    arguments: Any = UNKNOWN
+    """The raw text where the provider sends text, otherwise the decoded value."""
+    id: str = ""
+    programmatic: bool = False
+    """Made by code that the model wrote."""
+    malformed: bool = False
+    """The provider itself reports the call as malformed."""
+
+
+@dataclass(slots=True)
+class RawResult:
+    content: Any = UNKNOWN
+    call_id: str = ""
+    name: str = ""
+    is_error: bool | None = None
+    """None where the format has no flag."""
+    error_type: str = ""
+    """An exception's class name, or `protocol` for a JSON-RPC error."""
+    structured: Any = UNKNOWN
+    """The value that an output schema describes, where it differs from `content`."""
+
+
+@dataclass(slots=True)
+class Reply:
+    """One model turn."""
+
+    calls: list[RawCall] = field(default_factory=list)
+    text: str = ""
+    id: str = ""
+    model: str = ""
+    provider: str = ""
+    fingerprint: str = ""
+    finish_reason: str = ""
+    """In the provider's own spelling."""
+    refusal: str | None = None
+    """Not None when the provider reports a refusal; the text may be empty."""
+    usage: Usage | None = None
+    builtin_calls: int = 0

@@ -1,0 +1,91 @@
+"""Tool definitions in OpenAI, Anthropic, Gemini, Bedrock and MCP form, read into one."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from toolvitals.events import ToolDefinition
+
+_WRAPPERS = ("function", "toolSpec", "custom")
+_GROUPS = ("functionDeclarations", "function_declarations", "tools")
+_INPUT_KEYS = (
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+)
+_OUTPUT_KEYS = ("outputSchema", "output_schema", "responseJsonSchema", "response_json_schema")
+
+
+def read_tools(tools: Any) -> list[ToolDefinition]:
+    """Read a list of definitions, an object holding one under `tools`, or a mapping of names to schemas.
+
+    A schema may be a pydantic model. Built-in tools without a name are left out.
+    """
+    return list(_definitions(tools))
+
+
+def _definitions(tools: Any) -> Iterator[ToolDefinition]:
+    tools = _plain(tools)
+    if isinstance(tools, ToolDefinition):
+        yield tools
+    elif isinstance(tools, type) and hasattr(tools, "model_json_schema"):
+        schema = tools.model_json_schema()
+        yield ToolDefinition(
+            name=tools.__name__, description=schema.get("description", ""), parameters=schema
+        )
+    elif isinstance(tools, Mapping) and _names_to_schemas(tools):
+        for name, schema in tools.items():
+            yield ToolDefinition(name=name, parameters=_schema(schema))
+    elif isinstance(tools, Mapping):
+        yield from _entry(tools)
+    elif isinstance(tools, list | tuple):
+        for entry in tools:
+            entry = _plain(entry)
+            yield from _entry(entry) if isinstance(entry, Mapping) else _definitions(entry)
+
+
+def _entry(entry: Mapping[str, Any]) -> Iterator[ToolDefinition]:
+    for key in _GROUPS:
+        if isinstance(entry.get(key), list | tuple):
+            yield from _definitions(entry[key])
+            return
+    entry = next((entry[key] for key in _WRAPPERS if isinstance(entry.get(key), Mapping)), entry)
+    if isinstance(name := entry.get("name"), str):
+        description = entry.get("description")
+        yield ToolDefinition(
+            name=name,
+            description=description if isinstance(description, str) else "",
+            parameters=_first_schema(entry, _INPUT_KEYS),
+            output_schema=_first_schema(entry, _OUTPUT_KEYS),
+        )
+
+
+def _names_to_schemas(tools: Mapping[str, Any]) -> bool:
+    is_wrapper = any(isinstance(tools.get(key), Mapping) and "name" in tools[key] for key in _WRAPPERS)
+    return not is_wrapper and all(
+        value is None or isinstance(value, Mapping | type) for value in tools.values()
+    )
+
+
+def _plain(value: Any) -> Any:
+    """SDKs hand out their definitions as pydantic objects."""
+    if hasattr(value, "model_dump") and not isinstance(value, type | ToolDefinition):
+        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
+    return value
+
+
+def _first_schema(entry: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any] | bool | None:
+    return next((_schema(entry[key]) for key in keys if entry.get(key) is not None), None)
+
+
+def _schema(schema: Any) -> dict[str, Any] | bool | None:
+    if isinstance(schema, type) and hasattr(schema, "model_json_schema"):
+        return dict(schema.model_json_schema())
+    if isinstance(schema, Mapping):
+        # Bedrock wraps its schemas in {"json": ...}.
+        return _schema(schema["json"]) if schema.keys() == {"json"} else dict(schema)
+    if schema is None or isinstance(schema, bool):
+        return schema
+    # Not a schema at all. Keep it unusable, so that calls report `bad_schema`.
+    return {"allOf": str(schema)[:200]}
