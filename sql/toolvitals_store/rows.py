@@ -1,0 +1,227 @@
+"""The rows that the processor writes. Fields are in the order of the tables' columns.
+
+They are structs, not pydantic models, because several are built, changed and encoded for every call.
+A row with a `revision` is written again, with a higher one, as more becomes known.
+"""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from toolvitals_store.incidents import Incident, Notification
+
+Detail = tuple[str, str, str, str, str]
+"""A finding: kind, path, keyword, message, got."""
+
+
+class CallRow(Struct, array_like=True, gc=False):
+    agent: str
+    environment: str
+    time_ms: int
+    id: int
+    revision: int
+    arrived: int
+    """Seconds since the epoch. Retention counts from here."""
+    shard: int
+    seq: int
+    """Position in the agent's stream, from 0."""
+    run: str
+    turn: str
+    depth: int
+    """The ordinal of its turn in the run, from 0."""
+    step: int
+    """Its ordinal among the run's calls, from 0."""
+    after_user: bool
+    tool: str
+    call_id: str
+    model: str
+    provider: str
+    fingerprint: str
+    prompt_version: str
+    release: str
+    variant: str
+    task: str
+    toolset: str
+    tools_offered: int | None
+    context_tokens: int | None
+    policy_applied: tuple[str, ...]
+    policy_held_out: tuple[str, ...]
+    arguments: str
+    clipped: bool
+    arguments_digest: str
+    shapes: dict[str, str]
+    name_checked: bool
+    arguments_checked: bool
+    labelled: bool
+    similarity_checked: bool
+    programmatic: bool
+    polling: bool
+    findings: tuple[str, ...] = ()
+    """Distinct kinds."""
+    details: tuple[Detail, ...] = ()
+    parameter: str = ""
+    """The path of the first finding about the arguments, without indexes: `passengers[].dob`."""
+    error_kind: str = ""
+    """The first failure as `kind` or `kind:keyword`, such as `bad_format:date`."""
+    failed: bool = False
+    answered: bool = False
+    settled: bool = False
+    """Nothing more is awaited: it was answered or blocked, or its run ended."""
+    result_digest: str = ""
+    result_size: int | None = None
+    latency_ms: float | None = None
+    result: str = ""
+    result_clipped: bool = False
+    state: str = "precise"
+    previous_state: str = ""
+    """Of the call or refusal before it in the run; empty for the first."""
+    in_storm: bool = False
+    overused: bool = False
+    repaired: bool = False
+    """It failed, and the run later succeeded with this tool."""
+    route: str = ""
+    """`failed_tool>tool`, where it succeeded with another tool right after a failure or `refusal`."""
+    guard_action: str = ""
+    blocked: bool = False
+    shadow: bool = False
+    guard_reason: str = ""
+    repairs: tuple[str, ...] = ()
+    confidence: float | None = None
+    ran_as: str = ""
+
+
+class TurnRow(Struct, array_like=True, gc=False):
+    agent: str
+    environment: str
+    time_ms: int
+    id: int
+    revision: int
+    arrived: int
+    shard: int
+    seq: int
+    """Position among the turns of the agent's stream."""
+    run: str
+    turn: str
+    depth: int
+    step: int
+    """How many calls the run had made before it."""
+    model: str
+    provider: str
+    fingerprint: str
+    prompt_version: str
+    release: str
+    variant: str
+    task: str
+    toolset: str
+    tools_offered: int | None
+    finish_reason: str
+    latency_ms: float | None
+    builtin_calls: int
+    findings: tuple[str, ...] = ()
+    details: tuple[Detail, ...] = ()
+    has_usage: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    conversation_chars: int = 0
+    definition_chars: int = 0
+    result_chars: int = 0
+    feedback_chars: int = 0
+    result_chars_by_tool: dict[str, int] = {}
+    wasted: bool = False
+    """It made calls, and all of them failed."""
+    in_storm: bool = False
+    state: str = ""
+    """`refusal` or empty: other turns have no state of their own."""
+    previous_state: str = ""
+
+
+class RunRow(Struct, array_like=True, gc=False):
+    """A run's declared end. A known outcome has the higher revision."""
+
+    agent: str
+    environment: str
+    run: str
+    revision: int
+    arrived: int
+    time_ms: int
+    success: bool | None
+
+
+class DefinitionRow(Struct, array_like=True, gc=False):
+    """One tool of one toolset."""
+
+    agent: str
+    environment: str
+    toolset: str
+    tool: str
+    arrived: int
+    time_ms: int
+    digest: str
+    definition: str
+    """A `ToolDefinition` as JSON."""
+
+
+class LossRow(Struct, array_like=True, gc=False):
+    agent: str
+    environment: str
+    id: str
+    arrived: int
+    time_ms: int
+    reason: str
+    count: int
+
+
+class EffectRow(Struct, array_like=True, gc=False):
+    agent: str
+    environment: str
+    id: str
+    arrived: int
+    time_ms: int
+    run: str
+    part: str
+    tool: str
+    detail: str
+    values: dict[str, float]
+
+
+class ActionRow(Struct, array_like=True, gc=False):
+    agent: str
+    environment: str
+    id: str
+    arrived: int
+    time_ms: int
+    action: str
+    target: str
+    until_ms: int | None
+    by: str
+    comment: str
+
+
+class DocumentRow(Struct, array_like=True, gc=False):
+    """The latest of something that a stage publishes for an agent: its `status` or its `policy`."""
+
+    agent: str
+    environment: str
+    kind: str
+    revision: int
+    body: str
+    """JSON."""
+
+
+@dataclass(slots=True)
+class Rows:
+    """Everything that one batch changed."""
+
+    calls: list[CallRow] = field(default_factory=list)
+    turns: list[TurnRow] = field(default_factory=list)
+    runs: list[RunRow] = field(default_factory=list)
+    definitions: list[DefinitionRow] = field(default_factory=list)
+    losses: list[LossRow] = field(default_factory=list)
+    effects: list[EffectRow] = field(default_factory=list)
+    actions: list[ActionRow] = field(default_factory=list)
+    documents: list[DocumentRow] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)
+    notifications: list[Notification] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The server side: ingest, stages, alerts, runners and the command line."""

@@ -1,0 +1,3 @@
+from toolvitals_jobs.cli import main
+
+main(prog_name="toolvitals")

@@ -1,0 +1,64 @@
+"""The `toolvitals` command. Each subcommand is imported only when it is used."""
+
+from importlib import import_module
+from typing import Any, Final
+
+import click
+
+# Name: (module under toolvitals_jobs.cli, attribute, summary). Summaries let --help work on a base install.
+COMMANDS: Final = {
+    "demo": ("demo", "demo", "Start the server with a simulated fleet."),
+    "up": ("serve", "up", "Run ingest, analysis, alerts and the dashboard in one process."),
+    "analyze": ("analyze", "analyze", "Analyse files, with no server."),
+    "import": ("remote", "import_files", "Send files to a server."),
+    "report": ("remote", "report", "Print a server's report."),
+    "compare": ("compare", "compare", "Compare two models, versions or files."),
+    "alerts": ("alerts", "alerts", "Test, list and silence alerts."),
+    "export": ("data", "export", "Export stored data."),
+    "delete": ("data", "delete", "Delete a run's or an agent's data."),
+    "mcp": ("mcp", "mcp", "Watch an MCP server through a stdio proxy."),
+    "doctor": ("doctor", "doctor", "Check the set-up."),
+    "gateway": ("cluster", "gateway", "Cluster: take events over HTTP and pass them to Kafka."),
+    "worker": ("cluster", "worker", "Cluster: process events from Kafka."),
+    "dashboard": ("cluster", "dashboard", "Cluster: serve the dashboard."),
+    "migrate": ("cluster", "migrate", "Cluster: create or upgrade the tables."),
+}
+
+
+class CommandError(click.ClickException):
+    """Bad usage or unreadable input: one line, and exit code 2."""
+
+    exit_code = 2
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, _, summary) in COMMANDS.items()])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, attribute, _ = COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ModuleNotFoundError as error:
+            if (error.name or "").startswith("toolvitals"):
+                raise
+            raise CommandError(
+                f"this command needs the server extra ({error.name} is missing): "
+                'run pip install ".[server]" in the toolvitals checkout'
+            ) from error
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="toolvitals")
+def main() -> None:
+    """Observability, drift detection and a guard for the tool calls of LLM agents."""

@@ -1,0 +1,1 @@
+"""Getting events out of files, requests and spans."""

@@ -1,0 +1,1 @@
+"""The run stage: duplicates, pairing, retries, storms, overuse and states."""
