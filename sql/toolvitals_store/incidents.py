@@ -1,8 +1,10 @@
 """Incidents and what the monitors know of an agent, as they are stored, reported and sent."""
 
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import BaseModel, Field
+
+NOTICE_KINDS: Final = ("storm", "outage", "improvement", "pattern")
 
 
 class Cause(BaseModel):
@@ -61,7 +63,7 @@ class Incident(BaseModel):
     agent: str
     environment: str
     kind: str = "drift"
-    """`drift`, `threshold` and `silence` are incidents; `storm`, `outage` and `improvement` are notices."""
+    """`drift`, `threshold` and `silence` are incidents; `NOTICE_KINDS` are notices."""
     metric: str
     tool: str | None = None
     title: str
@@ -90,7 +92,7 @@ class Incident(BaseModel):
 
     @property
     def is_notice(self) -> bool:
-        return self.kind in ("storm", "outage", "improvement")
+        return self.kind in NOTICE_KINDS
 
 
 class Notification(BaseModel):
