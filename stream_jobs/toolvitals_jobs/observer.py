@@ -18,7 +18,10 @@ class Observer:
         """A new call: its name, arguments, `retry` and `overuse` are judged."""
 
     def on_settled(self, call: CallRow) -> None:
-        """The call's result, storm and state are known, or no result will come (`answered` is false)."""
+        """The result, storm and state are known, or no result is awaited any more (`answered` is false).
+
+        A result that comes after all settles its call a second time.
+        """
 
     def on_wasted(self, turn: TurnRow, call: CallRow) -> None:
         """Every call of this turn has failed; `call` is the last to do so."""

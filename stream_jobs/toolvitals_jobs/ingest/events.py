@@ -1,0 +1,97 @@
+"""Decoding events that come from outside. One bad event is reported and never costs the rest."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Final
+
+import msgspec
+from pydantic import Field, TypeAdapter, ValidationError
+
+from toolvitals.collect.judge import Judge
+from toolvitals.events import EVENT_VERSION, Event
+from toolvitals_jobs.ingest.raw_calls import RawCallEvent, judge_raw_call
+
+EVENTS: Final[TypeAdapter[list[Event]]] = TypeAdapter(list[Annotated[Event, Field(discriminator="kind")]])
+_INCOMING: Final[TypeAdapter[Event | RawCallEvent]] = TypeAdapter(
+    Annotated[Event | RawCallEvent, Field(discriminator="kind")]
+)
+_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+@dataclass(slots=True)
+class Decoded:
+    events: list[Event] = field(default_factory=list)
+    accepted: int = 0
+    """Of the items sent. A raw call becomes several events."""
+    rejected: list[tuple[int, str]] = field(default_factory=list)
+    """Each bad item's index, and the reason."""
+    payload: bytes | None = None
+    """The body itself, where it can enter the log as it is."""
+
+
+def decode_events(body: bytes, judge: Judge) -> Decoded:
+    """Decode a JSON array of events, one event, or JSON Lines. Raises ValueError if the body is none of these."""
+    try:
+        events = EVENTS.validate_json(body)
+        return Decoded(events, len(events), payload=body)
+    except ValidationError:
+        decoded = Decoded()
+    for index, item in enumerate(_items(body)):
+        try:
+            decoded.events += parse_event(msgspec.json.decode(item), judge)
+            decoded.accepted += 1
+        except (ValueError, RecursionError) as error:
+            decoded.rejected.append((index, str(error)))
+    return decoded
+
+
+def parse_event(item: Any, judge: Judge) -> list[Event]:
+    """One decoded JSON value as events. Raises ValueError with a short reason that quotes no content."""
+    if not isinstance(item, dict):
+        raise ValueError("an event must be a JSON object")
+    if "kind" not in item and "tool" in item:
+        item = {**item, "kind": "raw_call"}
+    try:
+        event = _INCOMING.validate_python(item)
+    except ValidationError as error:
+        raise ValueError(_reason(error, item)) from None
+    return judge_raw_call(event, judge) if event.kind == "raw_call" else [event]
+
+
+def events_schema() -> dict[str, Any]:
+    """The JSON Schema of a body for `POST /v1/events`."""
+    item = _INCOMING.json_schema()
+    definitions = item.pop("$defs")
+    for definition in definitions.values():
+        if "const" in definition["properties"].get("kind", ()):
+            definition["required"] = ["kind", *definition.get("required", ())]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"toolvitals events, version {EVENT_VERSION}",
+        "type": "array",
+        "items": {"oneOf": item["oneOf"]},
+        "$defs": definitions,
+    }
+
+
+def _items(body: bytes) -> list[Any]:
+    body = body.removeprefix(b"\xef\xbb\xbf").strip()
+    try:
+        if body.startswith(b"{"):
+            return [msgspec.json.decode(body, type=msgspec.Raw)]
+        return _split_array(body)
+    except (msgspec.DecodeError, RecursionError) as error:
+        lines = [line for line in body.splitlines() if line.strip()]
+        if len(lines) > 1 and lines[0].startswith(b"{") and lines[0].rstrip().endswith(b"}"):
+            return lines
+        raise ValueError(f"expected a JSON array of events, or JSON Lines: {error}") from None
+
+
+def _reason(error: ValidationError, item: dict[str, Any]) -> str:
+    if isinstance(version := item.get("v"), int) and version > EVENT_VERSION:
+        return (
+            f"event version {version} is newer than this release reads ({EVENT_VERSION}): upgrade toolvitals"
+        )
+    first = error.errors(include_input=False, include_url=False)[0]
+    if not first["loc"]:
+        return "kind: missing, or not one of the kinds of event"
+    return f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}"[:300]

@@ -1,0 +1,255 @@
+"""The spans of one trace as judged, masked events. What it remembers between batches holds no content."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import islice
+from typing import Final, TypeVar
+from zlib import crc32
+
+from msgspec import Struct
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.judge import Context, Judge
+from toolvitals.digests import digest_text
+from toolvitals.events import Event, Outcome, ResultEvent, Usage
+from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
+from toolvitals.text import to_json
+from toolvitals_jobs.ingest.otlp.spans import Span, SpanCall
+from toolvitals_jobs.ingest.otlp.twins import distinct_spans
+
+_MAX_TRACES: Final = 20_000
+_MAX_CALLS: Final = 50_000
+_MAX_OFFERS: Final = 200
+_MAX_PER_TRACE: Final = 5_000
+# Shorter ids, such as call_0, are counters that every conversation uses.
+_UNIQUE_ID_LENGTH: Final = 12
+_REFUSALS: Final = ("refusal", "content_filter", "SAFETY")
+
+TraceKey = tuple[str, str, str]
+"""Agent, environment and trace id."""
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Declared(Struct, array_like=True, gc=False):
+    """A call that a model span made, and that a tool span may yet answer."""
+
+    name: str
+    id: str
+    run: str
+    turn: str
+    position: int
+    offer: str
+
+
+class Trace(Struct, array_like=True):
+    run: str
+    done: dict[str, None] = {}
+    """Spans, and ids of calls that ran undeclared, which have become events."""
+    declared: list[Declared] = []
+    turn: str = ""
+    turn_end: float = 0
+    has_model: bool = False
+    model: str = ""
+    provider: str = ""
+    fingerprint: str = ""
+    prompt_version: str = ""
+    offer: str = ""
+
+
+class Memory(Struct):
+    traces: dict[TraceKey, Trace] = {}
+    calls: dict[TraceKey, Declared] = {}
+    """By call id, for requests and tools that are each a trace of their own."""
+    offers: dict[str, str] = {}
+
+
+class Assembler:
+    def __init__(self, judge: Judge) -> None:
+        self.memory = Memory()
+        self._judge = judge
+
+    def knows_model_of(self, span: Span) -> bool:
+        trace = self.memory.traces.get((span.agent, span.environment, span.trace))
+        return bool(trace and trace.has_model) or _call_key(span, span.calls[0]) in self.memory.calls
+
+    def events(self, key: TraceKey, spans: Mapping[str, Span]) -> list[Event]:
+        trace = self.memory.traces.get(key)
+        fresh = {i: span for i, span in spans.items() if i not in trace.done} if trace else spans
+        distinct = distinct_spans(fresh)
+        if not distinct:
+            return []
+        trace = trace or Trace(self._run_of(key, spans))
+        _remember(self.memory.traces, key, trace, _MAX_TRACES)
+        events: list[Event] = []
+        for span in distinct:
+            events += self._model(trace, span) if span.role == "model" else self._tool(trace, span)
+        for span in fresh.values():
+            if span.role != "other":
+                _remember(trace.done, span.id, None, _MAX_PER_TRACE)
+        return events
+
+    def _run_of(self, key: TraceKey, spans: Mapping[str, Span]) -> str:
+        for span in spans.values():
+            if span.conversation:
+                return span.conversation
+        # A request that carries the result of a known call continues that call's run.
+        for span in spans.values():
+            for result in span.results:
+                if known := self.memory.calls.get(_call_key(span, result)):
+                    return known.run
+        return key[2]
+
+    def _model(self, trace: Trace, span: Span) -> list[Event]:
+        events: list[Event] = []
+        for result in span.results:
+            if known := self.memory.calls.get(_call_key(span, result)):
+                events.append(_answer(known, span, span.start, self._judge.outcome(_raw_result(result))))
+        if span.error is not None and not span.calls:
+            return events
+        trace.turn, trace.has_model = span.id, True
+        trace.model, trace.provider, trace.fingerprint = span.model, span.provider, span.fingerprint
+        trace.prompt_version = span.prompt_version
+        context = _context(trace, span, span.end)
+        trace.offer = self._offer(span, context, events)
+        reply = Reply(
+            [_raw_call(call) for call in span.calls],
+            span.text,
+            finish_reason=span.finish_reason,
+            refusal="" if span.finish_reason in _REFUSALS else None,
+            usage=Usage(**span.usage) if span.usage else None,
+        )
+        turn, calls = self._judge.turn(reply, self._toolset(trace.offer), context, latency_ms=_latency(span))
+        events.append(turn)
+        for position, (call, event) in enumerate(zip(span.calls, calls, strict=True)):
+            if trace.done.pop(f"call {call.id}", True) is None:
+                continue
+            events.append(event)
+            declared = Declared(event.tool, call.id, trace.run, span.id, position, trace.offer)
+            trace.declared.append(declared)
+            if call.id:
+                _remember(self.memory.calls, _call_key(span, call), declared, _MAX_CALLS)
+        del trace.declared[:-_MAX_PER_TRACE]
+        return events
+
+    def _tool(self, trace: Trace, span: Span) -> list[Event]:
+        call = span.calls[0]
+        declared = self._take_declared(trace, span)
+        toolset = self._toolset(declared.offer if declared else trace.offer)
+        if declared:
+            return [_answer(declared, span, span.end, self._outcome(span, toolset))]
+        # Without a model span, calls that overlap in time are taken for parallel calls of one turn.
+        if not trace.has_model:
+            trace.turn = span.id if span.start >= trace.turn_end else trace.turn
+            trace.turn_end = max(trace.turn_end, span.end)
+        context = _context(trace, span, span.start)
+        events: list[Event] = []
+        # A tool that ran well exists, even if another agent in the trace was the one to be offered it.
+        if toolset is None or (call.name not in toolset.tools and span.error is None):
+            toolset = self._toolset(self._offer(span, context, events))
+        if call.id and not trace.has_model:
+            _remember(trace.done, f"call {call.id}", None, _MAX_PER_TRACE)
+        position = crc32(span.id.encode()) >> 1
+        result = self._outcome(span, toolset)
+        return [
+            *events,
+            self._judge.call(_raw_call(call), toolset, context, position=position, result=result),
+        ]
+
+    def _take_declared(self, trace: Trace, span: Span) -> Declared | None:
+        """By id, or else the first call to that tool in the latest turn that has one."""
+        call = span.calls[0]
+        elsewhere = self.memory.calls.pop(_call_key(span, call), None) if call.id else None
+        matches = [known for known in trace.declared if call.id and known.id == call.id] or [
+            known for known in trace.declared if known.name == call.name and not (known.id and call.id)
+        ]
+        if not matches:
+            return None if trace.has_model else elsewhere
+        match = next(known for known in matches if known.turn == matches[-1].turn)
+        trace.declared.remove(match)
+        return match
+
+    def _outcome(self, span: Span, toolset: Toolset | None) -> Outcome:
+        call = span.calls[0]
+        result = _raw_result(call)
+        if span.error is not None:
+            result = RawResult(span.error or result.content, is_error=True, error_type=span.error_type)
+        return self._judge.outcome(result, toolset.tools.get(call.name) if toolset else None, _latency(span))
+
+    def _offer(self, span: Span, context: Context, events: list[Event]) -> str:
+        if span.tools is None:
+            return ""
+        offer = f"{span.role} {digest_text(span.tools)}"
+        if offer not in self.memory.offers:
+            # Read and written again, so that nothing but definitions reaches a checkpoint.
+            definitions = Toolset.from_json(span.tools.encode()).definitions
+            _remember(self.memory.offers, offer, to_json([dict(d) for d in definitions]), _MAX_OFFERS)
+        if toolset := self._toolset(offer):
+            events.append(self._judge.tools(toolset, context))
+        return offer
+
+    def _toolset(self, offer: str) -> Toolset | None:
+        tools = self.memory.offers.get(offer)
+        return None if tools is None else _compiled(tools, offer.startswith("model"))
+
+
+@lru_cache(maxsize=_MAX_OFFERS)
+def _compiled(tools: str, complete: bool) -> Toolset:
+    return Toolset(Toolset.from_json(tools.encode()).definitions, complete=complete)
+
+
+def _context(trace: Trace, span: Span, time: float) -> Context:
+    return Context(
+        agent=span.agent,
+        environment=span.environment,
+        time=time or None,
+        run=trace.run,
+        turn=trace.turn,
+        after_user=span.after_user,
+        model=trace.model,
+        provider=trace.provider,
+        fingerprint=trace.fingerprint,
+        prompt_version=span.prompt_version or trace.prompt_version,
+        release=span.release,
+    )
+
+
+def _answer(call: Declared, span: Span, time: float, outcome: Outcome) -> ResultEvent:
+    return ResultEvent(
+        agent=span.agent,
+        environment=span.environment,
+        time=time or None,
+        run=call.run,
+        turn=call.turn,
+        position=call.position,
+        result=outcome,
+    )
+
+
+def _call_key(span: Span, call: SpanCall) -> TraceKey:
+    unique = len(call.id) >= _UNIQUE_ID_LENGTH
+    return (
+        span.agent,
+        span.environment,
+        call.id if unique else f"{span.conversation or span.trace}/{call.id}",
+    )
+
+
+def _raw_call(call: SpanCall) -> RawCall:
+    return RawCall(call.name, UNKNOWN if call.arguments is None else call.arguments, call.id)
+
+
+def _raw_result(call: SpanCall) -> RawResult:
+    return RawResult(UNKNOWN if call.result is None else call.result)
+
+
+def _latency(span: Span) -> float | None:
+    return round((span.end - span.start) * 1000, 3) if span.start and span.end - span.start < 1e8 else None
+
+
+def _remember(memory: dict[K, V], key: K, value: V, limit: int) -> None:
+    memory[key] = value
+    if len(memory) > limit:
+        # A tenth at a time: finding a dict's first key gets slower with each one deleted.
+        for old in list(islice(memory, limit // 10 + 1)):
+            del memory[old]

@@ -1,0 +1,120 @@
+"""Holds spans until their trace is complete: a tool span's model, schema and tokens are in its siblings."""
+
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from msgspec import Struct
+
+from toolvitals.collect.judge import Judge
+from toolvitals.events import Event
+from toolvitals_jobs.ingest.otlp.assemble import Assembler, Memory, TraceKey
+from toolvitals_jobs.ingest.otlp.spans import Span
+
+WAIT_SECONDS: Final = 30
+# A whole trace with tools and no model may still get one from the exporter's next batch.
+GRACE_SECONDS: Final = 6
+MAX_WAITING_SPANS: Final = 50_000
+
+
+class Waiting(Struct, array_like=True):
+    offset: int
+    arrived: float
+    deadline: float
+    awaited: set[str] = set()
+    """After a restore: its spans that the replay of the log has yet to bring back."""
+    spans: dict[str, Span] = {}
+    missing_parents: set[str] = set()
+
+    def add(self, span: Span) -> None:
+        self.spans[span.id] = span
+        self.missing_parents.discard(span.id)
+        if span.parent and span.parent not in self.spans:
+            self.missing_parents.add(span.parent)
+
+
+class SavedJoin(Struct):
+    memory: Memory
+    waiting: list[tuple[TraceKey, Waiting]]
+
+
+class SpanJoin:
+    def __init__(self, judge: Judge) -> None:
+        self._assembler = Assembler(judge)
+        self._waiting: OrderedDict[TraceKey, Waiting] = OrderedDict()
+        self._size = 0
+
+    def add(self, spans: Sequence[Span], offset: int, now: float, *, hold: bool = False) -> list[Event]:
+        """The events of the traces that these spans complete. With `hold`, only of those that overflow."""
+        touched: dict[TraceKey, Waiting] = {}
+        for span in spans:
+            key = (span.agent, span.environment, span.trace)
+            trace = self._waiting.get(key)
+            if trace is None:
+                trace = self._waiting[key] = Waiting(offset, now, now + WAIT_SECONDS)
+            self._size += span.id not in trace.spans
+            trace.add(span)
+            touched[key] = trace
+        events = []
+        for key, trace in touched.items():
+            if hold or trace.missing_parents:
+                continue
+            if self._lacks_model(trace):
+                trace.deadline = min(trace.deadline, now + GRACE_SECONDS)
+            else:
+                events += self._release(key)
+        while self._size > MAX_WAITING_SPANS:
+            events += self._release(next(iter(self._waiting)))
+        return events
+
+    def expire(self, now: float) -> Iterator[tuple[float, list[Event]]]:
+        """For each trace that has waited long enough: when it first arrived, and its events."""
+        for key, trace in list(self._waiting.items()):
+            if trace.deadline <= now and not trace.awaited:
+                yield trace.arrived, self._release(key)
+
+    def oldest_offset(self, default: int) -> int:
+        return next((trace.offset for trace in self._waiting.values()), default)
+
+    def refill(self, spans: Sequence[Span]) -> None:
+        """Take back, from a replayed record, the spans that were waiting at the checkpoint."""
+        for span in spans:
+            trace = self._waiting.get((span.agent, span.environment, span.trace))
+            if trace and span.id in trace.awaited:
+                trace.awaited.remove(span.id)
+                trace.add(span)
+                self._size += 1
+
+    def stop_refilling(self) -> None:
+        """The replay has passed the checkpoint. A span that has not come back is no longer in the log."""
+        for trace in self._waiting.values():
+            trace.awaited.clear()
+
+    def forget_agent(self, agent: str, environment: str) -> None:
+        for key in [key for key in self._waiting if key[:2] == (agent, environment)]:
+            self._size -= len(self._waiting.pop(key).spans)
+        memory = self._assembler.memory
+        memory.traces = {key: item for key, item in memory.traces.items() if key[:2] != (agent, environment)}
+        memory.calls = {key: item for key, item in memory.calls.items() if key[:2] != (agent, environment)}
+
+    def save(self) -> SavedJoin:
+        waiting = [
+            (key, Waiting(trace.offset, trace.arrived, trace.deadline, trace.awaited | trace.spans.keys()))
+            for key, trace in self._waiting.items()
+        ]
+        return SavedJoin(self._assembler.memory, waiting)
+
+    def load(self, saved: SavedJoin) -> None:
+        self._assembler.memory = saved.memory
+        self._waiting = OrderedDict(saved.waiting)
+
+    def _lacks_model(self, trace: Waiting) -> bool:
+        spans = trace.spans.values()
+        return not any(span.role == "model" for span in spans) and any(
+            span.role == "tool" and not self._assembler.knows_model_of(span) for span in spans
+        )
+
+    def _release(self, key: TraceKey) -> list[Event]:
+        trace = self._waiting.pop(key)
+        self._size -= len(trace.spans)
+        return self._assembler.events(key, trace.spans)

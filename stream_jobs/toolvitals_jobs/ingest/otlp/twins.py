@@ -1,0 +1,79 @@
+"""A framework and the SDK under it often record the same request or tool call. Each pair becomes one span."""
+
+from collections.abc import Mapping
+from typing import Final
+
+from msgspec import structs
+
+from toolvitals_jobs.ingest.otlp.spans import Span
+
+_NEIGHBOURS: Final = 32
+_MAX_DEPTH: Final = 100
+_FILLED: Final = (
+    *("conversation", "prompt_version", "error", "error_type", "tools", "calls", "results", "after_user"),
+    *("model", "provider", "finish_reason", "text", "fingerprint", "usage"),
+)
+
+
+def distinct_spans(spans: Mapping[str, Span]) -> list[Span]:
+    """The model and tool spans of one trace, by start, with twins merged."""
+    wanted = sorted((s for s in spans.values() if s.role != "other"), key=lambda s: (s.start, -s.end))
+    kept: list[Span] = []
+    for span in wanted:
+        for at in range(len(kept) - 1, max(len(kept) - _NEIGHBOURS, 0) - 1, -1):
+            if kept[at].end >= span.end and _are_twins(kept[at], span, spans):
+                kept[at] = _merged(kept[at], span)
+                break
+        else:
+            kept.append(span)
+    return kept
+
+
+def _are_twins(outer: Span, inner: Span, spans: Mapping[str, Span]) -> bool:
+    if outer.role != inner.role:
+        return False
+    if outer.role == "tool":
+        one, other = outer.calls[0], inner.calls[0]
+        return one.name == other.name and (one.id == other.id != "" or _descends(inner, outer, spans))
+    if _descends(inner, outer, spans):
+        return True
+    return (
+        bool(outer.calls or outer.text)
+        and outer.start != outer.end
+        and outer.text == inner.text
+        and len(outer.calls) == len(inner.calls)
+        and all(
+            one.name == other.name and (one.id == other.id or not (one.id and other.id))
+            for one, other in zip(outer.calls, inner.calls, strict=True)
+        )
+    )
+
+
+def _descends(span: Span, ancestor: Span, spans: Mapping[str, Span]) -> bool:
+    """Whether the span is under the ancestor, with no span of the other role between them."""
+    for _ in range(_MAX_DEPTH):
+        if span.parent == ancestor.id:
+            return True
+        parent = spans.get(span.parent)
+        if parent is None or parent.role not in ("other", ancestor.role):
+            return False
+        span = parent
+    return False
+
+
+def _merged(outer: Span, inner: Span) -> Span:
+    # The inner span is nearer the provider, so it knows the exact model and the raw text.
+    merged = structs.replace(outer, **{name: value for name in _FILLED if (value := getattr(inner, name))})
+    if merged.error is None:
+        merged.error = inner.error
+    if len(outer.calls) == len(inner.calls):
+        merged.calls = [
+            structs.replace(
+                near,
+                id=near.id or far.id,
+                arguments=far.arguments if near.arguments is None else near.arguments,
+                result=far.result if near.result is None else near.result,
+            )
+            for far, near in zip(outer.calls, inner.calls, strict=True)
+        ]
+    return merged

@@ -1,0 +1,88 @@
+"""Raw calls from programs in other languages, judged on arrival."""
+
+from typing import Any, Literal
+from uuid import uuid4
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.judge import Context, Judge
+from toolvitals.digests import digest_value
+from toolvitals.events import BaseEvent, Count, Event, Key, Milliseconds, Usage
+from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
+from toolvitals.text import to_json
+
+_CONTEXT = ("after_user", "model", "provider", "prompt_version", "release", "variant", "task")
+
+
+class RawCallEvent(BaseEvent):
+    """A call as the model sent it, with the definitions on offer and, if it has run, its result or error."""
+
+    kind: Literal["raw_call"] = "raw_call"
+    tool: str
+    arguments: Any = None
+    """An object, or the raw text that the model wrote."""
+    tools: list[Any] | dict[str, Any] | None = None
+    """The definitions on offer, in any provider's form."""
+    result: Any = None
+    error: Any = None
+    """The error, where the tool failed."""
+    run: Key = ""
+    """Without one, the call is a run of its own."""
+    turn: Key = ""
+    """Parallel calls share a turn and differ in position. Without one, the call is a turn of its own."""
+    position: Count = 0
+    call_id: Key = ""
+    finish_reason: Key = ""
+    latency_ms: Milliseconds | None = None
+    usage: Usage | None = None
+    expected_tools: list[Key] | None = None
+    after_user: bool = False
+    model: Key = ""
+    provider: Key = ""
+    prompt_version: Key = ""
+    release: Key = ""
+    variant: Key = ""
+    task: Key = ""
+
+
+def judge_raw_call(raw: RawCallEvent, judge: Judge) -> list[Event]:
+    given = raw.model_fields_set
+    # With no id and no time, a repeat cannot be told from a new call, and counts as new.
+    identified = raw.call_id or raw.time is not None
+    own_name = digest_value([raw.call_id, raw.time, raw.tool, raw.arguments]) if identified else uuid4().hex
+    context = Context(
+        agent=raw.agent,
+        environment=raw.environment,
+        time=raw.time,
+        run=raw.run or own_name,
+        turn=raw.turn or own_name,
+    )
+    context.update({name: getattr(raw, name) for name in _CONTEXT})  # type: ignore[typeddict-item]
+    # A sender may name the turn and no position. Parallel calls must not then pass for duplicates.
+    position = raw.position if "position" in given or not raw.turn else int(own_name[:7], 16)
+
+    toolset = None if raw.tools is None else Toolset.of(raw.tools)
+    events: list[Event] = [judge.tools(toolset, context)] if toolset else []
+    if raw.usage:
+        events.append(
+            judge.turn(Reply(finish_reason=raw.finish_reason, usage=raw.usage), toolset, context)[0]
+        )
+    result = _result(raw)
+    tool = toolset.tools.get(raw.tool) if toolset else None
+    call = judge.call(
+        RawCall(raw.tool, raw.arguments if "arguments" in given else UNKNOWN, raw.call_id),
+        toolset,
+        context,
+        position=position,
+        finish_reason=raw.finish_reason,
+        expected_tools=raw.expected_tools,
+        result=result and judge.outcome(result, tool, raw.latency_ms),
+    )
+    return [*events, call]
+
+
+def _result(raw: RawCallEvent) -> RawResult | None:
+    if raw.error is True:
+        return RawResult(raw.result, is_error=True)
+    if raw.error:
+        return RawResult(raw.error if isinstance(raw.error, str) else to_json(raw.error), is_error=True)
+    return RawResult(raw.result) if "result" in raw.model_fields_set else None

@@ -1,0 +1,53 @@
+"""The runs that one stream keeps in memory, and how it knows when to ask the store for a forgotten one."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Final
+
+from toolvitals.events import RunEvent
+from toolvitals_jobs.runs.run import Run
+
+IDLE_SECONDS: Final = 3_600
+
+
+class RunMemory:
+    def __init__(self) -> None:
+        self.runs: OrderedDict[str, Run] = OrderedDict()
+        """Least recently used first."""
+        self.size = 0
+        self.forgotten_until_ms = -1
+        """The latest time of any row that has been forgotten."""
+        self.at_hand: dict[str, Run] = {}
+        """Recalled from the store for this batch, or forgotten during it and not yet written."""
+
+    def get(self, run_id: str, now: float) -> Run:
+        run = self.runs.get(run_id)
+        if run is None:
+            run = self.runs[run_id] = self.at_hand.pop(run_id, None) or Run(run_id)
+            self.size += run.size
+        else:
+            self.runs.move_to_end(run_id)
+        run.seen = now
+        return run
+
+    def may_have_forgotten(self, event: RunEvent, *, refers_back: bool) -> bool:
+        """A call later than everything forgotten cannot be a duplicate, so live traffic needs no look-up."""
+        if self.forgotten_until_ms < 0 or event.run in self.runs:
+            return False
+        return refers_back or event.time is None or round(event.time * 1000) <= self.forgotten_until_ms
+
+    def forget(self, now: float, capacity: int) -> Iterator[Run]:
+        """Drop and give the runs that are idle, or past the capacity in rows."""
+        while self.runs:
+            run = next(iter(self.runs.values()))
+            if self.size <= capacity and run.seen > now - IDLE_SECONDS:
+                return
+            self.discard(run.id)
+            self.at_hand[run.id] = run
+            self.forgotten_until_ms = max(self.forgotten_until_ms, 0, *(row.time_ms for row in run.rows()))
+            yield run
+
+    def discard(self, run_id: str) -> None:
+        self.at_hand.pop(run_id, None)
+        if run := self.runs.pop(run_id, None):
+            self.size -= run.size

@@ -1,0 +1,107 @@
+"""Events as rows, and findings as columns."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from toolvitals.events import CallEvent, GuardRecord, Outcome, TurnEvent
+from toolvitals.findings import ABOUT_ARGUMENTS, FAILURES, REFUSAL, Finding
+from toolvitals_store.rows import CallRow, Detail, TurnRow
+
+_INDEX = re.compile(r"\[\d+\]")
+
+
+class Place(NamedTuple):
+    """What the run stage decides about a row."""
+
+    id: int
+    shard: int
+    seq: int
+    turn: str
+    depth: int
+    step: int
+
+
+def call_row(event: CallEvent, place: Place, arrived: float, context_tokens: int | None) -> CallRow:
+    key, shard, seq, turn, depth, step = place
+    # By position: naming the fields doubles the cost of this, the hottest line.
+    # fmt: off
+    row = CallRow(
+        event.agent, event.environment, milliseconds(event.time, arrived), key, 0, int(arrived), shard, seq,
+        event.run, turn, depth, step, event.after_user, event.tool, event.call_id, event.model,
+        event.provider, event.fingerprint, event.prompt_version, event.release, event.variant, event.task,
+        event.toolset, event.tools_offered, context_tokens, event.policy_applied, event.policy_held_out,
+        event.arguments, event.clipped, event.arguments_digest, event.shapes, event.name_checked,
+        event.arguments_checked, event.labelled, event.similarity_checked, event.programmatic, event.polling,
+    )
+    # fmt: on
+    if event.findings:
+        add_findings(row, event.findings)
+    if event.guard:
+        _add_guard(row, event.guard)
+    return row
+
+
+def turn_row(event: TurnEvent, place: Place, arrived: float) -> TurnRow:
+    key, shard, seq, turn, depth, step = place
+    # fmt: off
+    row = TurnRow(
+        event.agent, event.environment, milliseconds(event.time, arrived), key, 0, int(arrived), shard, seq,
+        event.run, turn, depth, step, event.model, event.provider, event.fingerprint, event.prompt_version,
+        event.release, event.variant, event.task, event.toolset, event.tools_offered, event.finish_reason,
+        event.latency_ms, event.builtin_calls,
+    )
+    # fmt: on
+    if event.findings:
+        row.findings = tuple(dict.fromkeys(finding.kind for finding in event.findings))
+        row.details = tuple(map(_detail, event.findings))
+        row.state = "refusal" if REFUSAL in row.findings else ""
+    if usage := event.usage:
+        row.has_usage = True
+        row.input_tokens, row.output_tokens, row.reasoning_tokens = usage.input, usage.output, usage.reasoning
+        row.cache_read_tokens, row.cache_write_tokens = usage.cache_read, usage.cache_write
+    if prompt := event.prompt:
+        row.conversation_chars, row.definition_chars = prompt.conversation, prompt.definitions
+        row.result_chars, row.feedback_chars = prompt.results, prompt.feedback
+        row.result_chars_by_tool = prompt.results_by_tool
+    return row
+
+
+def add_outcome(row: CallRow, outcome: Outcome) -> None:
+    row.answered = True
+    row.result_digest, row.result_size, row.latency_ms = outcome.digest, outcome.size, outcome.latency_ms
+    row.result, row.result_clipped = outcome.content, outcome.clipped
+    if outcome.findings:
+        add_findings(row, outcome.findings)
+
+
+def add_findings(row: CallRow, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        kind = finding.kind
+        row.details += (_detail(finding),)
+        if kind not in row.findings:
+            row.findings += (kind,)
+        if kind in FAILURES and not row.failed:
+            row.failed = True
+            row.error_kind = f"{kind}:{finding.keyword}" if finding.keyword else kind
+        if kind in ABOUT_ARGUMENTS and not row.parameter:
+            row.parameter = _INDEX.sub("[]", finding.path)
+
+
+def remove_finding(row: CallRow, kind: str) -> None:
+    row.findings = tuple(other for other in row.findings if other != kind)
+    row.details = tuple(detail for detail in row.details if detail[0] != kind)
+
+
+def milliseconds(time: float | None, arrived: float) -> int:
+    return round((arrived if time is None else time) * 1000)
+
+
+def _detail(finding: Finding) -> Detail:
+    return (finding.kind, finding.path, finding.keyword, finding.message, finding.got)
+
+
+def _add_guard(row: CallRow, guard: GuardRecord) -> None:
+    row.guard_action, row.guard_reason, row.ran_as = guard.action, guard.reason, guard.ran_as
+    row.blocked, row.shadow = guard.blocked, guard.shadow
+    row.repairs, row.confidence = guard.repairs, guard.confidence

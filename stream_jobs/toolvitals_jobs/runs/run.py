@@ -1,0 +1,116 @@
+"""What is remembered of one run: its rows, and indexes that can be rebuilt from them."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from toolvitals.checks.behaviour import History
+from toolvitals.events import LabelEvent, ResultEvent
+from toolvitals_store.rows import CallRow, TurnRow
+
+
+class SavedRun(Struct, array_like=True):
+    id: str
+    calls: list[CallRow]
+    turns: list[TurnRow]
+    seen: float = 0
+    early_results: list[str] = []
+    early_labels: list[str] = []
+    dominant: list[str] = []
+
+
+class Turn:
+    __slots__ = ("calls", "depth", "row")
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        self.row: TurnRow | None = None
+        self.calls: list[CallRow] = []
+
+
+class Run:
+    def __init__(self, run_id: str) -> None:
+        self.id = run_id
+        self.history: History[CallRow] = History()
+        self.calls: dict[int, CallRow] = {}
+        self.waiting: dict[int, CallRow] = {}
+        """The calls without a result, oldest first."""
+        self.turns: dict[str, Turn] = {}
+        self.refusals: dict[int, list[TurnRow]] = {}
+        """By the number of calls before them."""
+        self.early: list[ResultEvent | LabelEvent] = []
+        """Results that came before their call, and labels that later calls may need."""
+        self.dominant: list[str] = []
+        self.seen = 0.0
+        self.size = 1
+        self.troubled = False
+        """Something has failed or been refused. Most runs never need the search for a recovery."""
+
+    def turn(self, key: str) -> Turn:
+        turn = self.turns.get(key)
+        if turn is None:
+            turn = self.turns[key] = Turn(len(self.turns))
+        return turn
+
+    def add_call(self, row: CallRow, turn: Turn) -> None:
+        self.history.add(row)
+        self.calls[row.id] = row
+        if not row.answered and not row.blocked:
+            self.waiting[row.id] = row
+        turn.calls.append(row)
+        self.size += 1
+
+    def add_turn(self, row: TurnRow, turn: Turn) -> None:
+        turn.row = row
+        if row.state:
+            self.refusals.setdefault(row.step, []).append(row)
+            self.troubled = True
+        self.size += 1
+
+    def latest_state(self) -> str:
+        steps = self.history.steps
+        if self.refusals and len(steps) in self.refusals:
+            return "refusal"
+        return steps[-1].state if steps else ""
+
+    def successor(self, row: CallRow) -> CallRow | TurnRow | None:
+        """The call or refusal that follows this call."""
+        following, steps = row.step + 1, self.history.steps
+        if following in self.refusals:
+            return self.refusals[following][0]
+        return steps[following] if following < len(steps) else None
+
+    def rows(self) -> Iterable[CallRow | TurnRow]:
+        return (*self.history.steps, *self._turn_rows())
+
+    def save(self) -> SavedRun:
+        return SavedRun(
+            self.id,
+            self.history.steps,
+            self._turn_rows(),
+            self.seen,
+            [event.model_dump_json() for event in self.early if event.kind == "result"],
+            [event.model_dump_json() for event in self.early if event.kind == "label"],
+            self.dominant,
+        )
+
+    @classmethod
+    def load(cls, saved: SavedRun) -> "Run":
+        run = cls(saved.id)
+        rows: list[CallRow | TurnRow] = [*saved.turns, *saved.calls]
+        for row in sorted(rows, key=lambda row: row.depth):
+            run.turn(row.turn)
+        for turn_row in sorted(saved.turns, key=lambda row: row.seq):
+            run.add_turn(turn_row, run.turns[turn_row.turn])
+        for step, call in enumerate(sorted(saved.calls, key=lambda row: row.seq)):
+            # A run that was resumed after it had been forgotten has numbered its calls from 0 again.
+            call.step = step
+            run.troubled |= call.failed
+            run.add_call(call, run.turns[call.turn])
+        run.early += map(ResultEvent.model_validate_json, saved.early_results)
+        run.early += map(LabelEvent.model_validate_json, saved.early_labels)
+        run.seen, run.dominant = saved.seen, saved.dominant
+        return run
+
+    def _turn_rows(self) -> list[TurnRow]:
+        return [turn.row for turn in self.turns.values() if turn.row]

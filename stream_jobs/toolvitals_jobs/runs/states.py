@@ -1,0 +1,66 @@
+"""The eight states, and the recoveries that two of them stand for."""
+
+from difflib import SequenceMatcher
+from itertools import takewhile
+from typing import Final
+
+from toolvitals.findings import ABOUT_ARGUMENTS, REFUSAL, SELECTION_FAILURES, UNKNOWN_TOOL
+from toolvitals_jobs.runs.habits import Habits
+from toolvitals_jobs.runs.run import Run
+from toolvitals_store.rows import CallRow
+
+COLLAPSE_FAILURES: Final = 3
+
+
+def state_of(run: Run, call: CallRow, habits: Habits) -> str:
+    """The first state that fits."""
+    if call.findings:
+        if REFUSAL in call.findings:
+            return "refusal"
+        if call.failed and run.history.failures_in_a_row(call.step) >= COLLAPSE_FAILURES:
+            return "chain_collapse"
+        if not SELECTION_FAILURES.isdisjoint(call.findings):
+            return "tool_mismatch"
+        if not ABOUT_ARGUMENTS.isdisjoint(call.findings):
+            return "param_hallucination"
+    if call.in_storm or call.overused:
+        return "over_invocation"
+    if call.answered and not call.failed and run.troubled:
+        if repaired_by(run, call):
+            return "self_repair"
+        if call.route and habits.is_novel(call.route):
+            return "novel_path"
+    return "precise"
+
+
+def repaired_by(run: Run, success: CallRow) -> list[CallRow]:
+    """The failures that a successful call makes good: its tool's latest, and misnamed calls just before."""
+    history = run.history
+    last = history.last_use(success)
+    failures = []
+    if last is not None and last.failed:
+        uses = (use for use in reversed(history.by_tool[success.tool]) if use.depth < success.depth)
+        failures += takewhile(lambda use: use.failed, uses)
+    just_before = takewhile(lambda call: call.failed, history.earlier(success.step))
+    return failures + [
+        c for c in just_before if UNKNOWN_TOOL in c.findings and _misnames(c.tool, success.tool)
+    ]
+
+
+def route_to(run: Run, success: CallRow) -> str:
+    """`from>to`, if the call follows a failure or refusal with no user message between."""
+    if success.after_user:
+        return ""
+    turn = run.turns[success.turn]
+    if turn.calls[0].step in run.refusals:
+        return f"refusal>{success.tool}"
+    before = next(run.history.earlier(success.step), None)
+    if before is None:
+        return ""
+    failed = next((call for call in reversed(run.turns[before.turn].calls) if call.failed), None)
+    return f"{failed.tool}>{success.tool}" if failed else ""
+
+
+def _misnames(sent: str, tool: str) -> bool:
+    sent, tool = sent.strip().casefold(), tool.casefold()
+    return bool(sent) and (tool in sent or sent in tool or SequenceMatcher(None, sent, tool).ratio() >= 0.7)
