@@ -1,1 +1,1 @@
-"""Providers' wire formats, read by pure functions into one neutral model."""
+"""Providers' wire formats, read by pure functions into one neutral model. Start at `providers`."""

@@ -19,6 +19,9 @@ class RawCall:
     """Made by code that the model wrote."""
     malformed: bool = False
     """The provider itself reports the call as malformed."""
+    id_generated: bool = False
+    """The provider sent no id. This one is distinct only within the turn, and must not be sent back."""
+    namespace: str = ""
 
 
 @dataclass(slots=True)
@@ -32,6 +35,8 @@ class RawResult:
     """An exception's class name, or `protocol` for a JSON-RPC error."""
     structured: Any = UNKNOWN
     """The value that an output schema describes, where it differs from `content`."""
+    position: int | None = None
+    """In a history: which call of the reply just before it this answers, if one does."""
 
 
 @dataclass(slots=True)
@@ -50,3 +55,31 @@ class Reply:
     """Not None when the provider reports a refusal; the text may be empty."""
     usage: Usage | None = None
     builtin_calls: int = 0
+    added_tools: list[Any] = field(default_factory=list)
+    """Definitions that the provider's tool search loaded during this turn."""
+
+
+@dataclass(slots=True)
+class UserMessage:
+    text: str = ""
+
+
+@dataclass(slots=True)
+class SystemMessage:
+    text: str = ""
+
+
+@dataclass(slots=True)
+class ToolChange:
+    """Tools that a history puts on offer, or takes off it, from this point on."""
+
+    added: list[Any] = field(default_factory=list)
+    removed: str = ""
+    restored: str = ""
+
+
+Entry = Reply | RawResult | UserMessage | SystemMessage | ToolChange
+
+
+class FormatError(ValueError):
+    """The data does not have the structure of its format. Readers raise nothing else."""

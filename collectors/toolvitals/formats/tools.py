@@ -1,6 +1,7 @@
 """Tool definitions in OpenAI, Anthropic, Gemini, Bedrock and MCP form, read into one."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from toolvitals.events import ToolDefinition
@@ -22,7 +23,39 @@ def read_tools(tools: Any) -> list[ToolDefinition]:
 
     A schema may be a pydantic model. Built-in tools without a name are left out.
     """
+    tools = _plain(tools)
+    if isinstance(tools, list | tuple) and any(_namespace(entry) for entry in tools):
+        return _with_namespaces(tools)
     return list(_definitions(tools))
+
+
+def without_hosted(tools: Any) -> Any:
+    """Leave out hosted MCP servers: their entries declare no function, and may hold credentials."""
+    return [entry for entry in tools if not _is_hosted(entry)] if isinstance(tools, list | tuple) else tools
+
+
+def _is_hosted(entry: Any) -> bool:
+    return isinstance(entry, dict) and (
+        entry.get("type") in ("mcp", "mcp_server", "mcp_toolset")
+        or (("mcpServers" in entry or "mcp_servers" in entry) and entry.keys().isdisjoint(_GROUPS))
+    )
+
+
+def _namespace(entry: Any) -> str:
+    is_namespace = isinstance(entry, dict) and entry.get("type") == "namespace"
+    return str(entry.get("name")) if is_namespace else ""
+
+
+def _with_namespaces(tools: Iterable[Any]) -> list[ToolDefinition]:
+    """A tool keeps its own name, unless only its namespace tells it from another."""
+    found = [(_namespace(entry), definition) for entry in tools for definition in _definitions([entry])]
+    uses = Counter(definition.name for _, definition in found)
+    return [
+        definition.model_copy(update={"name": f"{namespace}.{definition.name}"})
+        if namespace and uses[definition.name] > 1
+        else definition
+        for namespace, definition in found
+    ]
 
 
 def _definitions(tools: Any) -> Iterator[ToolDefinition]:
@@ -46,6 +79,8 @@ def _definitions(tools: Any) -> Iterator[ToolDefinition]:
 
 
 def _entry(entry: Mapping[str, Any]) -> Iterator[ToolDefinition]:
+    if _is_hosted(entry):
+        return
     for key in _GROUPS:
         if isinstance(entry.get(key), list | tuple):
             yield from _definitions(entry[key])

@@ -1,0 +1,211 @@
+"""Gemini's generateContent, in the API's camelCase and the SDK's snake_case."""
+
+import re
+from typing import Any, Final
+
+from toolvitals.formats.base import Dialect, Envelope
+from toolvitals.formats.model import UNKNOWN, Entry, RawCall, RawResult, Reply, SystemMessage, UserMessage
+from toolvitals.formats.usage import read_usage
+from toolvitals.formats.values import Json, blocks, count, identifier, joined_text, obj, objects, text
+from toolvitals.text import to_json
+
+_REFUSALS: Final = frozenset(
+    {"SAFETY", "PROHIBITED_CONTENT", "BLOCKLIST", "SPII", "IMAGE_SAFETY", "RECITATION"}
+)
+_BUILTIN_PARTS: Final = ("executableCode", "executable_code", "toolCall", "tool_call")
+# A response must be an object, so callers wrap any other value under one of these.
+_WRAPPERS: Final = ("output", "result", "content", "return_value")
+_PATH_STEP = re.compile(r"""\[(\d{1,9})\]|\[['"](.*?)['"]\]|\.([^.\[]+)""")
+_MAX_PATH: Final = 100
+
+
+def _get(value: Json, camel: str, snake: str) -> Any:
+    return value.get(camel) or value.get(snake)
+
+
+def _envelope(body: Json) -> Envelope:
+    contents = body.get("contents", body.get("messages"))
+    settings = obj(body.get("config")) | body
+    config = obj(_get(settings, "toolConfig", "tool_config"))
+    calling = obj(_get(config, "functionCallingConfig", "function_calling_config"))
+    system = _get(settings, "systemInstruction", "system_instruction")
+    tools = settings.get("tools")
+    return Envelope(
+        blocks(contents),
+        tools=[tools] if isinstance(tools, dict) else tools,
+        system=obj(system).get("parts", system),
+        tool_required=text(calling.get("mode")).upper() == "ANY",
+        more_tools=bool(_get(settings, "cachedContent", "cached_content")),
+    )
+
+
+def _entries(content: Json) -> list[Entry]:
+    if content.get("role") in ("model", "assistant"):
+        reply = _parts(blocks(content.get("parts")))
+        reply.usage = read_usage(_get(content, "usageMetadata", "usage_metadata") or content.get("usage"))
+        return [reply]
+    entries: list[Entry] = []
+    said = []
+    for part in blocks(content.get("parts", content)):
+        if response := obj(_get(part, "functionResponse", "function_response")):
+            entries.append(_result(response))
+        else:
+            said.append(part)
+    if said:
+        entries.append((SystemMessage if content.get("role") == "system" else UserMessage)(joined_text(said)))
+    return entries
+
+
+def _result(response: Json) -> RawResult:
+    content = response.get("response", UNKNOWN)
+    fields = obj(content)
+    if len(fields) == 1 and (key := next(iter(fields))) in (*_WRAPPERS, "error"):
+        content = fields[key]
+    failed = bool(fields.get("error"))
+    return RawResult(content, identifier(response.get("id")), text(response.get("name")), failed)
+
+
+def _parts(parts: list[Json]) -> Reply:
+    reply = Reply()
+    for part in parts:
+        if call := obj(_get(part, "functionCall", "function_call")):
+            arguments = call.get("args")
+            name, call_id = text(call.get("name")), identifier(call.get("id"))
+            reply.calls.append(RawCall(name, {} if arguments is None else arguments, call_id))
+        elif any(part.get(key) for key in _BUILTIN_PARTS):
+            reply.builtin_calls += 1
+        elif not part.get("thought"):
+            reply.text += text(part.get("text"))
+    return reply
+
+
+class _PartialCall:
+    """A call that Vertex streams value by value."""
+
+    def __init__(self, start: Json) -> None:
+        self._start = start
+        self._arguments: Json = {}
+        self._strings: dict[str, str] = {}
+        self.open = True
+
+    def add(self, piece: Json) -> None:
+        for value in objects(_get(piece, "partialArgs", "partial_args"), "partialArgs"):
+            path = text(_get(value, "jsonPath", "json_path"))
+            kinds = ("stringValue", "string_value", "numberValue", "number_value", "boolValue", "bool_value")
+            found = next((value[kind] for kind in kinds if value.get(kind) is not None), None)
+            if path in self._strings:
+                found = self._strings.pop(path) + text(found)
+            if isinstance(found, str) and _continues(value):
+                self._strings[path] = found
+            _put(self._arguments, path, found)
+        self.open = _continues(piece)
+
+    def part(self, finished: bool) -> Json:
+        # Text that stops where the stream did lets the checks see the cut.
+        cut = self.open and not finished
+        return {
+            "functionCall": {
+                **self._start,
+                "args": to_json(self._arguments)[:-1] + "," if cut else self._arguments,
+            }
+        }
+
+
+def _continues(value: Json) -> bool:
+    return bool(_get(value, "willContinue", "will_continue"))
+
+
+def _put(target: Any, path: str, value: Any) -> None:
+    steps = [int(index) if index else quoted or name for index, quoted, name in _PATH_STEP.findall(path)]
+    if len(steps) > _MAX_PATH:
+        return
+    for at, step in enumerate(steps, start=1):
+        last = at == len(steps)
+        fresh = value if last else [] if isinstance(steps[at], int) else {}
+        if isinstance(target, list) and isinstance(step, int):
+            if step >= len(target):
+                step = len(target)
+                target.append(fresh)
+        elif isinstance(target, dict) and isinstance(step, str):
+            target.setdefault(step, fresh)
+        else:
+            return
+        if last:
+            target[step] = value
+        target = target[step]
+
+
+class _Candidate:
+    def __init__(self) -> None:
+        self._parts: list[Json | _PartialCall] = []
+        self._partial: _PartialCall | None = None
+        self._finish_reason = ""
+        self._grounded = False
+
+    def add(self, candidate: Json) -> None:
+        self._finish_reason = text(_get(candidate, "finishReason", "finish_reason")) or self._finish_reason
+        self._grounded |= bool(_get(candidate, "groundingMetadata", "grounding_metadata"))
+        for part in blocks(obj(candidate.get("content")).get("parts")):
+            call = obj(_get(part, "functionCall", "function_call"))
+            if call.get("name") and (_continues(call) or _get(call, "partialArgs", "partial_args")):
+                if self._partial:
+                    self._partial.open = False
+                self._partial = _PartialCall(call)
+                self._parts.append(self._partial)
+                self._partial.add(call)
+            elif (
+                self._partial and not call.get("name") and ("functionCall" in part or "function_call" in part)
+            ):
+                self._partial.add(call)
+            else:
+                self._parts.append(part)
+
+    def reply(self) -> Reply:
+        reason = self._finish_reason
+        reply = _parts(
+            [part if isinstance(part, dict) else part.part(reason == "STOP") for part in self._parts]
+        )
+        reply.finish_reason, reply.refusal = reason, "" if reason in _REFUSALS else None
+        # A search shows only in the metadata, unless the request asks for its calls.
+        reply.builtin_calls = reply.builtin_calls or int(self._grounded)
+        if reason == "MALFORMED_FUNCTION_CALL":
+            reply.calls = reply.calls or [RawCall("")]
+            reply.calls[-1].malformed = True
+        elif reason == "UNEXPECTED_TOOL_CALL" and not reply.calls:
+            reply.calls = [RawCall("", malformed=True)]
+        return reply
+
+
+class _Assembler:
+    """A whole response has the form of one chunk."""
+
+    def __init__(self) -> None:
+        self._candidates: dict[int, _Candidate] = {}
+        self._details: Json = {}
+
+    def add(self, event: Json) -> None:
+        self._details |= {key: value for key, value in event.items() if value}
+        for at, candidate in enumerate(objects(event.get("candidates"), "candidates")):
+            self._candidates.setdefault(count(candidate.get("index", at)), _Candidate()).add(candidate)
+
+    def replies(self) -> list[Reply]:
+        details = self._details
+        replies = [self._candidates[index].reply() for index in sorted(self._candidates)]
+        feedback = obj(_get(details, "promptFeedback", "prompt_feedback"))
+        if not replies and (blocked := text(_get(feedback, "blockReason", "block_reason"))):
+            replies = [Reply(finish_reason=blocked, refusal="")]
+        for reply in replies:
+            reply.id = text(_get(details, "responseId", "response_id"))
+            reply.model = text(_get(details, "modelVersion", "model_version"))
+        if replies:
+            replies[0].usage = read_usage(_get(details, "usageMetadata", "usage_metadata"))
+        return replies
+
+
+def _replies(body: Json) -> list[Reply]:
+    assembler = _Assembler()
+    assembler.add(body)
+    return assembler.replies()
+
+
+DIALECT: Final = Dialect("google", _envelope, _entries, _replies, _Assembler)

@@ -1,0 +1,213 @@
+"""OpenAI Chat Completions, and the servers that imitate it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from toolvitals.formats.base import Dialect, Envelope, StreamedCall
+from toolvitals.formats.model import (
+    UNKNOWN,
+    Entry,
+    FormatError,
+    RawCall,
+    RawResult,
+    Reply,
+    SystemMessage,
+    UserMessage,
+)
+from toolvitals.formats.usage import read_usage
+from toolvitals.formats.values import (
+    Json,
+    blocks,
+    count,
+    decode,
+    error_flag,
+    identifier,
+    joined_text,
+    obj,
+    objects,
+    require_list,
+    text,
+)
+
+_MODEL_ROLES: Final = frozenset({"assistant", "ai", "model"})
+
+
+def requires_call(choice: Any) -> bool:
+    """Whether a `tool_choice`, of Chat, Responses or Interactions, demands a call."""
+    if not isinstance(choice, dict):
+        return choice in ("required", "any")
+    if choice.get("type") == "allowed_tools" or "allowed_tools" in choice:
+        return obj(choice.get("allowed_tools", choice)).get("mode") in ("required", "any")
+    return bool(choice) and choice.get("type") not in ("auto", "none")
+
+
+def _envelope(body: Json) -> Envelope:
+    tools = body.get("tools")
+    return Envelope(
+        require_list(body.get("messages"), "messages"),
+        tools=body.get("functions") if tools is None else tools,
+        tool_required=requires_call(body.get("tool_choice") or body.get("function_call")),
+    )
+
+
+def _entries(message: Json) -> list[Entry]:
+    role = text(message.get("role")).strip().lower()
+    if role in _MODEL_ROLES:
+        return [_reply(message, message)]
+    if role in ("tool", "function", "ipython"):
+        call_id, name = identifier(message.get("tool_call_id")), message.get("name", message.get("tool_name"))
+        return [RawResult(message.get("content", UNKNOWN), call_id, text(name), error_flag(message))]
+    if not role:
+        raise FormatError("a message has no `role`")
+    if message.get("tool_calls"):
+        raise FormatError(f"a message with `tool_calls` has the role {role[:30]!r}, not 'assistant'")
+    content = joined_text(message.get("content"))
+    return [SystemMessage(content) if role in ("system", "developer") else UserMessage(content)]
+
+
+def _reply(message: Json, choice: Json) -> Reply:
+    content = message.get("content")
+    reply = Reply(
+        text=joined_text(content),
+        model=text(message.get("model")),
+        finish_reason=text(choice.get("finish_reason")),
+        refusal=text(message.get("refusal")) or None,
+        usage=read_usage(message.get("usage")),
+    )
+    for entry in _call_entries(message):
+        call = _call(entry)
+        # Gateways pad their lists with blank calls.
+        if call.name or call.id or (call.arguments and call.arguments is not UNKNOWN):
+            reply.calls.append(call)
+    if isinstance(content, list):
+        refusals = (text(block.get("refusal")) for block in blocks(content) if block.get("type") == "refusal")
+        reply.refusal = next(refusals, reply.refusal)
+    if reply.finish_reason == "content_filter":
+        reply.refusal = reply.refusal or ""
+    return reply
+
+
+def _call_entries(message: Json) -> list[Json]:
+    if entries := message.get("tool_calls"):
+        return objects(entries, "tool_calls")
+    legacy = message.get("function_call")
+    return [{"function": legacy}] if legacy else []
+
+
+def _call(entry: Json) -> RawCall:
+    call_id = identifier(entry.get("id"))
+    if entry.get("type") == "custom":
+        # Free text, which no JSON rule applies to.
+        custom = obj(entry.get("custom"))
+        return RawCall(text(custom.get("name")), {"input": custom.get("input")}, call_id)
+    function = obj(entry.get("function")) or entry
+    arguments = function.get("arguments", function.get("args", UNKNOWN))
+    return RawCall(text(function.get("name")), "" if arguments is None else arguments, call_id)
+
+
+def _replies(body: Json) -> list[Reply]:
+    choices = objects(body.get("choices"), "choices")
+    return _with_details([_reply(obj(choice.get("message")), choice) for choice in choices], body)
+
+
+def _with_details(replies: list[Reply], body: Json) -> list[Reply]:
+    error = obj(body.get("error"))
+    if error.get("code") == "tool_use_failed" and not any(reply.calls for reply in replies):
+        # Groq checks calls itself, and hands back as text what it would not pass on.
+        replies = [Reply(text=text(error.get("failed_generation")), finish_reason="tool_use_failed")]
+    for reply in replies:
+        reply.id, reply.model = text(body.get("id")), text(body.get("model"))
+        reply.fingerprint = text(body.get("system_fingerprint"))
+    if replies:
+        replies[0].usage = read_usage(body.get("usage") or obj(body.get("x_groq")).get("usage"))
+    return replies
+
+
+@dataclass(slots=True)
+class _Choice:
+    text: list[str] = field(default_factory=list)
+    refusal: str = ""
+    finish_reason: str = ""
+    calls: list[StreamedCall] = field(default_factory=list)
+    by_index: dict[str, StreamedCall] = field(default_factory=dict)
+    by_id: dict[str, StreamedCall] = field(default_factory=dict)
+
+    def add(self, entry: Json) -> None:
+        custom = obj(entry.get("custom"))
+        is_custom = bool(custom.get("name") or custom.get("input"))
+        function = custom if is_custom else obj(entry.get("function"))
+        name, piece = text(function.get("name")), function.get("input" if is_custom else "arguments")
+        call_id, index = identifier(entry.get("id")), identifier(entry.get("index"))
+        if not (name or piece or call_id):
+            return
+        current = self.by_index.get(index)
+        if call_id in self.by_id and not (index and name and current is None):
+            current = current if index and current and current.call.id == call_id else self.by_id[call_id]
+        if current and call_id == current.call.id != "" and name and piece == "".join(current.pieces) != "":
+            return  # The whole call, sent once more at the end.
+        if current is None or _starts_another(current, call_id, name, text(piece)):
+            current = StreamedCall(RawCall("", {"input": ""} if is_custom else ""))
+            self.calls.append(current)
+        self.by_index[index] = self.by_index[""] = current
+        call = current.call
+        if call_id and not call.id:
+            call.id, self.by_id[call_id] = call_id, current
+        if name != call.name:
+            call.name += name
+        if is_custom:
+            call.arguments = {"input": text(obj(call.arguments).get("input")) + text(piece)}
+        elif isinstance(piece, str):
+            current.pieces.append(piece)
+        elif piece is not None:
+            call.arguments = piece
+
+    def reply(self) -> Reply:
+        filtered = self.finish_reason == "content_filter"
+        return Reply(
+            [call.assembled(bool(self.finish_reason)) for call in self.calls],
+            "".join(self.text),
+            finish_reason=self.finish_reason,
+            refusal=self.refusal or ("" if filtered else None),
+        )
+
+
+def _starts_another(current: StreamedCall, call_id: str, name: str, piece: str) -> bool:
+    """Servers reuse an index or leave it out, repeat the name, and invent an id for each piece."""
+    if not name or not current.call.name:
+        return False
+    if call_id and current.call.id and call_id != current.call.id:
+        return name != current.call.name or not any(current.pieces) or _is_whole(current) or piece[:1] == "{"
+    return (name != current.call.name or piece.lstrip().startswith("{")) and _is_whole(current)
+
+
+def _is_whole(current: StreamedCall) -> bool:
+    try:
+        return isinstance(current.call.arguments or decode("".join(current.pieces)), dict)
+    except FormatError:
+        return False
+
+
+class _Assembler:
+    def __init__(self) -> None:
+        self._choices: dict[int, _Choice] = {}
+        self._details: Json = {}
+
+    def add(self, event: Json) -> None:
+        for key in ("id", "model", "system_fingerprint", "usage", "x_groq", "error"):
+            if value := event.get(key):
+                self._details[key] = value
+        for entry in objects(event.get("choices"), "choices"):
+            if (choice := self._choices.get(index := count(entry.get("index")))) is None:
+                choice = self._choices[index] = _Choice()
+            delta = obj(entry.get("delta"))
+            choice.text.append(joined_text(delta.get("content")))
+            choice.refusal += text(delta.get("refusal"))
+            choice.finish_reason = text(entry.get("finish_reason")) or choice.finish_reason
+            for call in _call_entries(delta):
+                choice.add(call)
+
+    def replies(self) -> list[Reply]:
+        return _with_details([self._choices[index].reply() for index in sorted(self._choices)], self._details)
+
+
+DIALECT: Final = Dialect("openai", _envelope, _entries, _replies, _Assembler, split_turns=False)

@@ -1,0 +1,203 @@
+"""A request to a model, or a stored conversation. Messages are read only when asked for."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Final
+
+import msgspec
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.formats.base import Dialect, fill_ids, merge
+from toolvitals.formats.model import (
+    Entry,
+    FormatError,
+    RawResult,
+    Reply,
+    ToolChange,
+    UserMessage,
+)
+from toolvitals.formats.tools import without_hosted
+from toolvitals.formats.values import Json, decode, joined_text, require_object, text
+
+_HOSTED_MARK: Final = b'"mcp'
+
+
+@dataclass(slots=True)
+class Tail:
+    """What a request adds to its conversation: everything after the model's last turn."""
+
+    reply: Reply | None
+    """That turn, if the request holds it."""
+    results: list[RawResult]
+    after_user: bool
+
+
+class Request:
+    def __init__(self, dialect: Dialect, body: Json) -> None:
+        self._dialect = dialect
+        self._envelope = envelope = dialect.envelope(body)
+        self.body = body
+        """As sent, except that a list of tools may be undecoded."""
+        self.model = text(body.get("model") or body.get("modelId"))
+        self.messages = envelope.messages
+        """In the provider's own form."""
+        self.tool_required = envelope.tool_required
+        self.previous_id = envelope.previous_id
+        """The stored response or conversation that this request continues."""
+
+    @property
+    def system(self) -> str:
+        """Instructions that are given apart from the messages."""
+        return joined_text(self._envelope.system)
+
+    @cached_property
+    def toolset(self) -> Toolset | None:
+        """The tools on offer for the next turn; None if the request does not say."""
+        return self.toolset_after(self._envelope.changes)
+
+    def toolset_after(self, changes: Sequence[ToolChange]) -> Toolset | None:
+        """The declared tools, as these changes leave them."""
+        toolset = self._declared
+        if changes:
+            toolset = _changed(toolset or Toolset((), complete=not self._envelope.more_tools), changes)
+        return toolset
+
+    def toolset_for(self, reply: Reply) -> Toolset | None:
+        """The tools to judge the answer to this request by, with those that it loaded itself.
+
+        Where two namespaces share a tool's name, the reply's calls get the qualified one.
+        """
+        toolset = self.toolset
+        if reply.added_tools:
+            toolset = self.toolset_after([*self._envelope.changes, ToolChange(reply.added_tools)])
+        qualify(reply, toolset)
+        return toolset
+
+    def history(self) -> list[Entry]:
+        return [entry for _, entry in self.walk()]
+
+    def walk(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
+        """Each entry with the index of its message. A turn in several messages is one entry."""
+        return _paired(self._turns(start))
+
+    def tail(self) -> Tail:
+        """Costs the same however long the history is."""
+        tail = Tail(None, [], after_user=False)
+        for _, entry in self.walk(self._last_turn()):
+            if isinstance(entry, Reply):
+                tail = Tail(entry, [], after_user=False)
+            elif isinstance(entry, RawResult):
+                tail.results.append(entry)
+            elif isinstance(entry, UserMessage):
+                tail.after_user = True
+        return tail
+
+    def opening(self) -> str:
+        """The text of the first user message."""
+        return next((entry.text for _, entry in self._turns(0) if isinstance(entry, UserMessage)), "")
+
+    def _entries(self, index: int) -> list[Entry]:
+        return self._dialect.entries(require_object(self.messages[index], "each message"))
+
+    def _last_turn(self) -> int:
+        start = None
+        for index in range(len(self.messages) - 1, -1, -1):
+            entries = self._entries(index)
+            if entries and isinstance(entries[0], Reply):
+                start = index
+                if not self._dialect.split_turns:
+                    break
+            elif start is not None and not all(isinstance(entry, ToolChange) for entry in entries):
+                break
+        return start or 0
+
+    def _turns(self, start: int) -> Iterator[tuple[int, Entry]]:
+        turn: tuple[int, Reply] | None = None
+        for index in range(start, len(self.messages)):
+            for entry in self._entries(index):
+                if turn and self._dialect.split_turns and isinstance(entry, Reply):
+                    merge(turn[1], entry)
+                    continue
+                # A tool search runs within a turn, and what it loads serves that turn's calls.
+                if turn and not (isinstance(entry, ToolChange) and entry.added and not turn[1].calls):
+                    yield turn
+                    turn = None
+                if isinstance(entry, Reply):
+                    turn = index, entry
+                else:
+                    yield index, entry
+        if turn:
+            yield turn
+
+    @cached_property
+    def _declared(self) -> Toolset | None:
+        tools = self._envelope.tools
+        if tools is None:
+            return None
+        if isinstance(tools, str):
+            tools = decode(tools)  # Data sets keep the list as text, since its columns vary.
+        toolset = _toolset(tools)
+        return Toolset(toolset.definitions, complete=False) if self._envelope.more_tools else toolset
+
+
+def qualify(reply: Reply, toolset: Toolset | None) -> None:
+    """Give a call its namespace's prefix, if that is how the toolset knows the tool."""
+    for call in reply.calls:
+        if call.namespace and toolset and f"{call.namespace}.{call.name}" in toolset.tools:
+            call.name = f"{call.namespace}.{call.name}"
+
+
+def _toolset(tools: Any) -> Toolset:
+    if not isinstance(tools, msgspec.Raw | list | tuple | dict):
+        raise FormatError("`tools` must be a list")
+    encoded = bytes(tools) if isinstance(tools, msgspec.Raw) else None
+    try:
+        if encoded is not None and _HOSTED_MARK not in encoded:
+            return Toolset.from_json(encoded)
+    except ValueError:
+        pass  # Lone surrogates or huge numbers, which `decode` takes.
+    # Toolsets are remembered by their text, which must not hold a hosted server's credentials.
+    return Toolset.of(without_hosted(tools if encoded is None else decode(encoded)))
+
+
+def _changed(toolset: Toolset, changes: Sequence[ToolChange]) -> Toolset:
+    known = dict(toolset.tools)
+    removed: set[str] = set()
+    for change in changes:
+        added = Toolset.of(without_hosted(change.added)).tools if change.added else {}
+        known |= added
+        removed = (removed | {change.removed}) - {change.restored, *added}
+    changed = Toolset((), complete=toolset.complete)
+    # Sharing the tools shares their compiled schemas.
+    changed.tools = {name: tool for name, tool in known.items() if name not in removed}
+    return changed
+
+
+def _paired(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Entry]]:
+    """Points each result at its call in the turn before it: by id, or else by name and order."""
+    reply = Reply()
+    unanswered: dict[str, list[int]] = {}
+    for index, entry in entries:
+        if isinstance(entry, Reply):
+            fill_ids(entry)
+            reply, unanswered = entry, {}
+            for position, call in enumerate(entry.calls):
+                unanswered.setdefault(call.id, []).append(position)
+        elif isinstance(entry, RawResult):
+            if entry.call_id not in unanswered:
+                entry.call_id = _by_order(entry, reply, unanswered)
+            if positions := unanswered.get(entry.call_id):
+                entry.position = positions.pop(0)
+                entry.name = entry.name or reply.calls[entry.position].name
+                if not positions:
+                    del unanswered[entry.call_id]
+        yield index, entry
+
+
+def _by_order(result: RawResult, reply: Reply, unanswered: dict[str, list[int]]) -> str:
+    for positions in unanswered.values():
+        call = reply.calls[positions[0]]
+        if (call.id_generated or not result.call_id) and result.name in ("", call.name):
+            return call.id
+    return result.call_id

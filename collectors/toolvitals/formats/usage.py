@@ -1,0 +1,80 @@
+"""Token counts in each provider's spelling, as totals that include cached and reasoning tokens."""
+
+from typing import Any
+
+from toolvitals.events import Usage
+from toolvitals.formats.values import Json, count, obj, usage
+
+
+def read_usage(reported: Any) -> Usage | None:
+    """The key names tell the provider, so this also serves gateways that pass another's usage on.
+
+    >>> read_usage({"input_tokens": 40, "cache_read_input_tokens": 6000}).input
+    6040
+    """
+    if isinstance(reported, dict):
+        for key, read in _READERS:
+            if reported.get(key) is not None:
+                return read(reported)
+    return None
+
+
+def _chat(reported: Json) -> Usage:
+    prompt, completion = count(reported.get("prompt_tokens")), count(reported.get("completion_tokens"))
+    details = obj(reported.get("prompt_tokens_details"))
+    cached = details.get("cached_tokens") or _first(
+        reported, "prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens", "cache_read_input_tokens"
+    )
+    written = details.get("cache_write_tokens") or reported.get("cache_creation_input_tokens")
+    reasoning = count(obj(reported.get("completion_tokens_details")).get("reasoning_tokens"))
+    # Some compatible servers leave reasoning out of the completion, and only the total shows it.
+    hidden = max(count(reported.get("total_tokens")) - prompt - completion, 0)
+    return usage(prompt, completion + hidden, count(cached), count(written), reasoning or hidden)
+
+
+def _input_output(reported: Json) -> Usage:
+    """Responses and LangChain include cached tokens in the input; Anthropic reports them beside it."""
+    read, written = (
+        _first(reported, "cache_read_input_tokens"),
+        _first(reported, "cache_creation_input_tokens"),
+    )
+    inputs = obj(reported.get("input_tokens_details") or reported.get("input_token_details"))
+    outputs = obj(reported.get("output_tokens_details") or reported.get("output_token_details"))
+    return usage(
+        count(reported.get("input_tokens")) + read + written,
+        count(reported.get("output_tokens")),
+        read or _first(inputs, "cached_tokens", "cache_read"),
+        written or _first(inputs, "cache_write_tokens", "cache_creation"),
+        _first(outputs, "reasoning_tokens", "thinking_tokens", "reasoning"),
+    )
+
+
+def _bedrock(reported: Json) -> Usage:
+    read, written = _first(reported, "cacheReadInputTokens"), _first(reported, "cacheWriteInputTokens")
+    fresh = count(reported.get("inputTokens"))
+    return usage(fresh + read + written, count(reported.get("outputTokens")), read, written)
+
+
+def _gemini(reported: Json) -> Usage:
+    thoughts = _first(reported, "thoughtsTokenCount", "thoughts_token_count", "total_thought_tokens")
+    return usage(
+        _first(reported, "promptTokenCount", "prompt_token_count", "total_input_tokens")
+        + _first(reported, "toolUsePromptTokenCount", "tool_use_prompt_token_count", "total_tool_use_tokens"),
+        _first(reported, "candidatesTokenCount", "candidates_token_count", "total_output_tokens") + thoughts,
+        _first(reported, "cachedContentTokenCount", "cached_content_token_count", "total_cached_tokens"),
+        reasoning=thoughts,
+    )
+
+
+def _first(reported: Json, *keys: str) -> int:
+    return next((count(reported[key]) for key in keys if reported.get(key)), 0)
+
+
+_READERS = (
+    ("prompt_tokens", _chat),
+    ("input_tokens", _input_output),
+    ("inputTokens", _bedrock),
+    ("promptTokenCount", _gemini),
+    ("prompt_token_count", _gemini),
+    ("total_input_tokens", _gemini),
+)
