@@ -1,0 +1,28 @@
+"""Which rows a report, a comparison or a page is about."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+_END_OF_TIME = 1e11
+
+
+class Filters(BaseModel):
+    """An empty field matches everything. Times are epoch seconds, and `until` is exclusive."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    agent: str = ""
+    environment: str = ""
+    model: str = ""
+    prompt_version: str = ""
+    release: str = ""
+    variant: str = ""
+    since: float | None = Field(default=None, ge=-_END_OF_TIME, le=_END_OF_TIME)
+    until: float | None = Field(default=None, ge=-_END_OF_TIME, le=_END_OF_TIME)
+
+    def parameters(self) -> dict[str, str | int]:
+        """The values behind `$scope`, `$period` and `$filters`."""
+        return {
+            **self.model_dump(exclude={"since", "until"}),
+            "since_ms": round((self.since or 0) * 1000),
+            "until_ms": round((_END_OF_TIME if self.until is None else self.until) * 1000),
+        }

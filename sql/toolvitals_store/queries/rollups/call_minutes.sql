@@ -1,0 +1,31 @@
+INSERT INTO call_minutes
+WITH $commonest
+SELECT
+    agent, environment, intDiv(time_ms, 60000) * 60000 AS minute,
+    -- Invented names share one row, and so do unchecked names after the first 256 of a minute.
+    multiIf(
+        has(findings, 'unknown_tool'), '(unknown)',
+        name_checked OR (agent, environment, minute, tool) IN (
+            SELECT agent, environment, intDiv(time_ms, 60000) * 60000 AS minute, tool
+            FROM calls
+            WHERE $touched_minutes AND NOT name_checked
+            GROUP BY agent, environment, minute, tool
+            ORDER BY min((arrived, shard, seq))
+            LIMIT 256 BY agent, environment, minute
+        ), tool,
+        '(other)'
+    ) AS listed_tool,
+    model, prompt_version, release, variant, toUnixTimestamp64Micro(now64(6)), max(arrived),
+    $call_counts,
+    $finding_counts,
+    sumMap([concat(previous_state, '>', state)::String], [1]),
+    sumMapIf([$latency_bucket], [1], latency_ms IS NOT NULL),
+    sumMapIf([error_kind::String], [1], failed),
+    sumMapIf([error_kind::String], [1], failed AND repaired),
+    commonest(sumMapIf(map(concat(error_kind, ' ', parameter)::String, 1), failed AND parameter != '')),
+    commonest(sumMapIf(map(route, 1), route != '')),
+    sumMapIf([concat(guard_action, ' ', if(shadow, 'shadow', 'live'), ' ', guard_reason)::String], [1], guard_action != ''),
+    sumMap(repairs, arrayWithConstant(length(repairs), 1))
+FROM calls FINAL
+WHERE $touched_minutes
+GROUP BY agent, environment, minute, listed_tool, model, prompt_version, release, variant

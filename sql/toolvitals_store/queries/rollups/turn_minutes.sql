@@ -1,0 +1,30 @@
+INSERT INTO turn_minutes
+WITH $commonest, flags = (wasted, in_storm) AS counted
+SELECT
+    agent, environment, intDiv(time_ms, 60000) * 60000 AS minute, model, prompt_version, release, variant, provider,
+    -- A router offers other tools on every turn: toolsets after the first 32 of a minute share one row.
+    if((agent, environment, minute, toolset) IN (
+        SELECT agent, environment, intDiv(time_ms, 60000) * 60000 AS minute, toolset
+        FROM turns
+        WHERE $touched_minutes
+        GROUP BY agent, environment, minute, toolset
+        ORDER BY min((arrived, shard, seq))
+        LIMIT 32 BY agent, environment, minute
+    ), toolset, '(other)') AS listed_toolset,
+    has_usage, flags.1, flags.2, toUnixTimestamp64Micro(now64(6)), max(arrived),
+    countIf(counted), countIf(counted AND has(findings, 'refusal')), sumIf(builtin_calls, counted),
+    sumIf(input_tokens, counted), sumIf(output_tokens, counted), sumIf(cache_read_tokens, counted),
+    sumIf(cache_write_tokens, counted), sumIf(reasoning_tokens, counted), sumIf(conversation_chars, counted),
+    sumIf(definition_chars, counted), sumIf(result_chars, counted), sumIf(feedback_chars, counted),
+    commonest(sumMapIf(result_chars_by_tool::Map(String, Int64), counted)),
+    sumMapIf(findings::Array(String), arrayWithConstant(length(findings), 1), counted),
+    sumMapIf([concat(previous_state, '>', state)::String], [1], counted AND state != '')
+FROM turns FINAL
+-- A turn gains its flags later. It then counts as nothing in the rows it has left, which replaces them too.
+ARRAY JOIN multiIf(
+    wasted AND in_storm, [(false, false), (true, false), (false, true), (true, true)],
+    wasted OR in_storm, [(false, false), (wasted, in_storm)],
+    [(false, false)]
+) AS flags
+WHERE $touched_minutes
+GROUP BY agent, environment, minute, model, prompt_version, release, variant, provider, listed_toolset, has_usage, flags

@@ -1,0 +1,1 @@
+SELECT `offset` + 1 AS next FROM inbox ORDER BY `offset` DESC LIMIT 1

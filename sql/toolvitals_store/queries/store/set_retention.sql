@@ -1,0 +1,1 @@
+ALTER TABLE {table:Identifier} MODIFY TTL toDateTime(arrived) + toIntervalDay({days:UInt32})

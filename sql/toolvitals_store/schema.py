@@ -1,0 +1,42 @@
+"""Creating and upgrading the tables, and how long their rows are kept."""
+
+import time
+from typing import Final
+
+from toolvitals_store.database import Database
+from toolvitals_store.errors import StoreError
+from toolvitals_store.rollups import ROLLUPS
+from toolvitals_store.statements import migrations
+
+_EXPIRING: Final = ("calls", "turns", "runs", "losses", "effects", "actions", "notifications", *ROLLUPS)
+MAX_RETENTION_DAYS: Final = 3650
+
+
+def migrate(database: Database) -> None:
+    """Every statement is idempotent, so workers may race and a crash halfway does no harm."""
+    database.create()
+    database.command("store/create_marks")
+    found, known = database.mark("schema"), migrations()
+    if found > known[-1][0]:
+        raise StoreError(
+            f"the store at {database.location.name} was written by a newer toolvitals "
+            f"(schema {found}; this one knows {known[-1][0]}): upgrade toolvitals"
+        )
+    for number, statements in known:
+        if number > found:
+            for text in statements:
+                database.execute(text)
+            database.set_mark("schema", number)
+
+
+def set_retention(database: Database, days: int) -> None:
+    if not 1 <= days <= MAX_RETENTION_DAYS:
+        raise StoreError(f"retention must be between 1 and {MAX_RETENTION_DAYS} days, not {days}")
+    if database.mark("retention_days") == days:
+        return
+    for table in _EXPIRING:
+        database.command("store/set_retention", {"table": table, "days": days})
+    database.command("store/set_incident_retention", {"days": days})
+    # The record that an alert was sent must outlive the alert, or it would be sent again.
+    database.command("store/set_retention", {"table": "deliveries", "days": days + 7})
+    database.set_mark("retention_days", days, revision=time.time_ns())
