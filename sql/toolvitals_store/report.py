@@ -1,0 +1,216 @@
+"""The report. It reads the rows themselves, not the rollups, so every figure is exact."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any, Final
+
+from pydantic import BaseModel, Field
+
+from toolvitals.findings import Finding
+from toolvitals_store.filters import Filters
+from toolvitals_store.incidents import AgentStatus, Incident
+from toolvitals_store.metrics import RATES
+from toolvitals_store.store import Store
+
+REJECTED: Final = "rejected"
+"""The reason of a loss that counts bad input."""
+_LISTED: Final = 200
+
+_Row = dict[str, Any]
+
+
+class Figures(BaseModel):
+    """The metrics that are one number. None means unknown. Latency is in milliseconds."""
+
+    selection_accuracy: float | None = None
+    label_coverage: float | None = None
+    labelled_accuracy: float | None = None
+    suspect_selection_rate: float | None = None
+    param_compliance: float | None = None
+    tool_error_rate: float | None = None
+    retry_rate: float | None = None
+    storm_rate: float | None = None
+    overuse_rate: float | None = None
+    refusal_rate: float | None = None
+    self_repair_rate: float | None = None
+    latency_p50: float | None = None
+    latency_p95: float | None = None
+    tokens_per_turn: float | None = None
+
+
+class Metrics(Figures):
+    success_rate: float | None = None
+    """Of the runs whose outcome is known."""
+    tool_mix: dict[str, float] | None = None
+    state_mix: dict[str, float] | None = None
+    argument_shape: dict[str, dict[str, dict[str, float]]] | None = None
+    """By tool and parameter, the share of each shape."""
+
+
+class FailedCall(BaseModel):
+    id: str
+    run: str
+    tool: str
+    arguments: str
+    message: str
+
+
+class Failure(BaseModel):
+    kind: str
+    """Such as `tool_error` or `bad_format:date`."""
+    parameter: str
+    calls: int
+    example: FailedCall
+
+
+class Breakdown(BaseModel):
+    """One tool's or one model's part of the report."""
+
+    name: str
+    calls: int
+    failed: int
+    findings: dict[str, int]
+    metrics: Figures
+    failures: list[Failure]
+
+
+class Learning(BaseModel):
+    """Which of an agent's own baselines, those of single tools aside, can raise an incident yet."""
+
+    agent: str
+    environment: str
+    calls: int
+    learning: list[str]
+    ready: list[str]
+
+
+class Report(BaseModel):
+    runs: int
+    calls: int
+    turns: int
+    builtin_calls: int
+    """Calls to built-in and provider-run tools. They are not among `calls`."""
+    rejected: int
+    losses: dict[str, int]
+    """Events that collectors had to drop, by reason."""
+    findings: dict[str, int]
+    """The calls or turns with each kind."""
+    metrics: Metrics
+    states: dict[str, int]
+    incidents: list[Incident]
+    notices: list[Incident]
+    agents: list[Learning]
+    distinct_tools: int
+    tools: list[Breakdown] = Field(description=f"The {_LISTED} busiest.")
+    models: list[Breakdown]
+
+
+def build_report(store: Store, filters: Filters | None = None) -> Report:
+    filters = filters or Filters()
+    calls = _by_level(store.query("report/calls", filters, limit=_LISTED))
+    turns = _by_level(store.query("report/turns", filters, limit=_LISTED))
+    whole = _joined(calls["all"].get("", {}), turns["all"].get("", {}))
+    tools = {name: _joined(row, {}) for name, row in calls["tool"].items()}
+    models = {
+        name: _joined(calls["model"].get(name, {}), turns["model"].get(name, {}))
+        for name in calls["model"] | turns["model"]
+    }
+    failures = _failures(store.query("report/failures", filters, tools=list(tools), models=list(models)))
+    [runs] = store.query("report/runs", filters)
+    losses = {row["reason"]: row["events"] for row in store.query("report/losses", filters)}
+    incidents = store.incidents(filters)
+    return Report(
+        runs=runs["runs"],
+        calls=whole["calls"],
+        turns=whole.get("turns", 0),
+        builtin_calls=whole.get("builtin", 0),
+        rejected=losses.pop(REJECTED, 0),
+        losses=losses,
+        findings=whole["finding_counts"],
+        metrics=Metrics(
+            **_figures(whole),
+            success_rate=runs["successes"] / runs["outcomes"] if runs["outcomes"] else None,
+            tool_mix={name: row["calls"] / whole["calls"] for name, row in tools.items()} or None,
+            state_mix={state: n / sum(whole["states"].values()) for state, n in whole["states"].items()}
+            or None,
+            argument_shape=_shapes(store.query("report/shapes", filters, tools=list(tools))) or None,
+        ),
+        states=whole["states"],
+        incidents=[incident for incident in incidents if not incident.is_notice],
+        notices=[incident for incident in incidents if incident.is_notice],
+        agents=[_learning(row) for row in store.query("report/statuses", filters)],
+        distinct_tools=next((row["distinct_names"] for row in tools.values()), 0),
+        tools=[_breakdown(name, row, failures["tool", name]) for name, row in tools.items()],
+        models=[_breakdown(name, row, failures["model", name]) for name, row in models.items()],
+    )
+
+
+def _by_level(rows: list[_Row]) -> dict[str, dict[str, _Row]]:
+    levels: dict[str, dict[str, _Row]] = defaultdict(dict)
+    for row in rows:
+        levels[row["level"]][row["name"]] = row
+    return levels
+
+
+def _joined(calls: _Row, turns: _Row) -> _Row:
+    counts = {"calls": 0, "failures": 0, **calls, **turns}
+    for key in ("finding_counts", "states"):
+        both = Counter(calls.get(key, {})) + Counter(turns.get(key, {}))
+        counts[key] = dict(sorted(both.items(), key=lambda item: (-item[1], item[0])))
+    return counts
+
+
+def _figures(counts: Mapping[str, Any]) -> dict[str, Any]:
+    figures = {name: rate.of(counts) for name, rate in RATES.items()}
+    for name in ("latency_p50", "latency_p95"):
+        # Stored in single precision, whose further digits are noise.
+        figures[name] = None if counts.get(name) is None else float(f"{counts[name]:.7g}")
+    if counts.get("usage_turns"):
+        figures["tokens_per_turn"] = counts["tokens"] / counts["usage_turns"]
+    return figures
+
+
+def _breakdown(name: str, counts: _Row, failures: list[Failure]) -> Breakdown:
+    return Breakdown(
+        name=name,
+        calls=counts["calls"],
+        failed=counts["failures"],
+        findings=counts["finding_counts"],
+        metrics=Figures(**_figures(counts)),
+        failures=failures,
+    )
+
+
+def _failures(rows: list[_Row]) -> dict[tuple[str, str], list[Failure]]:
+    found = defaultdict(list)
+    for row in rows:
+        id, run, tool, arguments, details = row["example"]
+        messages = (
+            str(Finding(kind=kind, path=path, message=message, got=got))
+            for kind, path, _, message, got in details
+            if kind == row["kind"].partition(":")[0]
+        )
+        example = FailedCall(id=id, run=run, tool=tool, arguments=arguments, message=next(messages, ""))
+        failure = Failure(kind=row["kind"], parameter=row["parameter"], calls=row["calls"], example=example)
+        found[row["level"], row["name"]].append(failure)
+    return found
+
+
+def _shapes(rows: list[_Row]) -> dict[str, dict[str, dict[str, float]]]:
+    shapes: dict[str, dict[str, dict[str, float]]] = {}
+    for row in rows:
+        forms = shapes.setdefault(row["tool"], {}).setdefault(row["parameter"], {})
+        forms[row["form"]] = row["calls"] / row["parameter_calls"]
+    return shapes
+
+
+def _learning(row: _Row) -> Learning:
+    status = AgentStatus.model_validate_json(row["body"])
+    own = [monitor for monitor in status.monitors if monitor.tool is None]
+    return Learning(
+        agent=row["agent"],
+        environment=row["environment"],
+        calls=status.calls,
+        learning=[monitor.metric for monitor in own if monitor.learning],
+        ready=[monitor.metric for monitor in own if not monitor.learning],
+    )
