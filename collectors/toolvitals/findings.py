@@ -14,6 +14,7 @@ UNDECLARED_PARAMETER: Final = "undeclared_parameter"
 IMPLAUSIBLE_VALUE: Final = "implausible_value"
 BAD_SCHEMA: Final = "bad_schema"
 WRONG_TOOL: Final = "wrong_tool"
+WITHHELD_TOOL: Final = "withheld_tool"
 SUSPECT_SELECTION: Final = "suspect_selection"
 TOOL_ERROR: Final = "tool_error"
 SUSPECTED_ERROR: Final = "suspected_error"
@@ -29,6 +30,13 @@ PARAMETER_FAILURES: Final = frozenset({MALFORMED_ARGUMENTS, TRUNCATED, SCHEMA_VI
 RESULT_FAILURES: Final = frozenset({TOOL_ERROR, SUSPECTED_ERROR, BAD_RESULT})
 FAILURES: Final = PARAMETER_FAILURES | RESULT_FAILURES | {UNKNOWN_TOOL}
 ABOUT_ARGUMENTS: Final = PARAMETER_FAILURES | {UNDECLARED_PARAMETER, IMPLAUSIBLE_VALUE, DEPENDENCY_ERROR}
+
+KINDS: Final = (
+    FAILURES
+    | ABOUT_ARGUMENTS
+    | {LEAKED_CALL, BAD_SCHEMA, WRONG_TOOL, SUSPECT_SELECTION, RETRY, RETRY_STORM, OVERUSE, REFUSAL}
+    | {WITHHELD_TOOL}
+)
 
 # In order of precedence: a call gets the first state that fits.
 STATES: Final = (

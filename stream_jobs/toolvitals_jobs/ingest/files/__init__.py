@@ -1,0 +1,5 @@
+"""Reading files of any supported kind into events, with no format flag."""
+
+from toolvitals_jobs.ingest.files.reader import Rejection, UnreadableInput, read_files
+
+__all__ = ["Rejection", "UnreadableInput", "read_files"]

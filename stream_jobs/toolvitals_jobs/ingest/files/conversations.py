@@ -1,0 +1,172 @@
+"""A whole conversation, in any provider's form, as the events of one run."""
+
+from collections.abc import Sequence
+from typing import Any, Final
+
+from toolvitals.checks.toolset import Tool, Toolset
+from toolvitals.collect.judge import Context
+from toolvitals.digests import digest_value
+from toolvitals.events import CallEvent, Event, ResultEvent, RunEndEvent
+from toolvitals.findings import WITHHELD_TOOL, Finding
+from toolvitals.formats.model import Entry, FormatError, RawResult, Reply, ToolChange, UserMessage
+from toolvitals.formats.providers import Format
+from toolvitals.formats.request import Request, qualify
+from toolvitals.formats.usage import read_usage
+from toolvitals.formats.values import Json, obj, text
+from toolvitals.tokens import PromptMeter
+from toolvitals_jobs.ingest.files import shared
+from toolvitals_jobs.ingest.files.identity import turn_name
+from toolvitals_jobs.ingest.files.timestamps import time_of
+
+_WITHHELD: Final = Finding(kind=WITHHELD_TOOL, message="the tool was offered only later in the conversation")
+
+
+def read_conversation(record: Json, form: Format, reading: shared.Reading) -> list[Event]:
+    request, fields = form.read_request(record), shared.fields_of(record)
+    context = reading.context(fields)
+    steps = list(request.walk())
+    times = [time_of(obj(request.messages[index])) for index, _ in steps]
+    turns = [at for at, (_, entry) in enumerate(steps) if isinstance(entry, Reply)]
+    declared = shared.first_name(fields, (*shared.RUN_KEYS, "id"))
+
+    stream = shared.stream_of(context)
+    link = digest_value([stream, declared, context.get("model"), context.get("task"), fields.get("trial")])
+    chain = [link]
+    for (_, entry), time in zip(steps, times, strict=True):
+        if (content := _content(entry)) is not None:
+            link = digest_value([link, time, content])
+        chain.append(link)
+    # An opening alone is no conversation yet: many share it.
+    links = list(dict.fromkeys(chain[turns[0] + 1 :] if turns else chain[-1:]))
+    context["run"] = reading.runs.name(stream, declared or f"run-{links[0]}", links, declared=bool(declared))
+    context["time"] = next(filter(None, times), None) or time_of(fields)
+
+    run = _Run(reading, request, context, fields, _label(fields, [entry for _, entry in steps]))
+    for at, (index, entry) in enumerate(steps):
+        if isinstance(entry, Reply) and at == len(steps) - 1:
+            entry.usage = entry.usage or (read_usage(fields.get("usage")) if len(turns) == 1 else None)
+            entry.finish_reason = entry.finish_reason or text(fields.get("finish_reason"))
+        run.add(entry, index, chain[at + 1], times[at], last=at == len(steps) - 1)
+    return run.finish()
+
+
+def _content(entry: Entry) -> Any:
+    """What makes a conversation this one. Instructions are left out: they often hold today's date."""
+    if isinstance(entry, Reply):
+        return [entry.text, [(call.name, call.arguments, call.id) for call in entry.calls]]
+    if isinstance(entry, RawResult):
+        return [entry.call_id, entry.content, bool(entry.is_error)]
+    return entry.text if isinstance(entry, UserMessage) else None
+
+
+def _label(fields: Json, entries: Sequence[Entry]) -> list[str] | None:
+    """A longer task's `expected_tools` lists only its essential calls, and judges none."""
+    expected = shared.expected_tools(fields)
+    if expected is None or any(isinstance(entry, RawResult) for entry in entries):
+        return None
+    calling_turns = sum(isinstance(entry, Reply) and bool(entry.calls) for entry in entries)
+    return expected if calling_turns <= 1 else None
+
+
+def _withheld(given: Any) -> dict[str, int]:
+    """Tool names, each with the index of the message from which it is on offer."""
+    if not isinstance(given, list | dict):
+        return {}
+    groups = [obj(group).values() for group in given] if isinstance(given, list) else given.items()
+    found = {}
+    for group in groups:
+        values = [item for value in group for item in (value if isinstance(value, list) else [value])]
+        indexes = [int(value) for value in values if type(value) is int or text(value).isdecimal()]
+        if not indexes:
+            raise FormatError("`withheld_tools` must map each name to the index of a message")
+        found |= {value: indexes[0] for value in values if isinstance(value, str)}
+    return found
+
+
+class _Run:
+    def __init__(
+        self,
+        reading: shared.Reading,
+        request: Request,
+        context: Context,
+        fields: Json,
+        label: list[str] | None,
+    ) -> None:
+        self._reading, self._request, self._context, self._label = reading, request, context, label
+        self._success = shared.success_of(fields)
+        self._withheld = _withheld(fields.get("withheld_tools"))
+        self._changes: list[ToolChange] = []
+        self._toolset = request.toolset_after(())
+        self._used: dict[int, Toolset | None] = {}
+        self._meter = PromptMeter(request.system)
+        self._events: list[Event] = []
+        self._calls: list[CallEvent] = []
+        self._called_at: float | None = None
+        self._overdue: dict[str, list[CallEvent]] = {}
+        self._depth = 0
+
+    def add(self, entry: Entry, index: int, link: str, time: float | None, *, last: bool) -> None:
+        self._context["time"] = time or self._context["time"]
+        if isinstance(entry, Reply):
+            self._context["turn"], self._called_at = turn_name(self._depth, link), time
+            self._turn(entry, index, last)
+        elif isinstance(entry, RawResult):
+            self._result(entry, index, time)
+        elif isinstance(entry, UserMessage):
+            self._context["after_user"] = True
+        elif isinstance(entry, ToolChange):
+            self._offer(entry)
+        self._meter.add(entry)
+
+    def finish(self) -> list[Event]:
+        end = RunEndEvent(**shared.place(self._context), success=self._success)
+        return [*self._reading.announce(self._used.values(), self._context), *self._events, end]
+
+    def _offer(self, change: ToolChange) -> None:
+        self._changes.append(change)
+        self._toolset = self._request.toolset_after(self._changes)
+
+    def _turn(self, reply: Reply, index: int, last: bool) -> None:
+        for call in self._calls:
+            if call.result is None:
+                self._overdue.setdefault(call.call_id, []).append(call)
+        toolset = self._used[id(self._toolset)] = self._toolset
+        qualify(reply, toolset)
+        turn, self._calls = self._reading.judge.turn(
+            reply,
+            toolset,
+            self._context,
+            # A stored `tool_choice` is that of the last request, and says nothing of earlier ones.
+            tool_required=last and self._request.tool_required,
+            expected_tools=self._label,
+            prompt=self._meter.size(toolset),
+            latency_ms=shared.milliseconds(obj(self._request.messages[index])),
+        )
+        for call in self._calls if self._withheld else ():
+            if index < self._withheld.get(call.tool, 0):
+                call.findings += (_WITHHELD,)
+        self._events += (turn, *self._calls)
+        self._context["after_user"] = False
+        self._depth += 1
+
+    def _result(self, result: RawResult, index: int, time: float | None) -> None:
+        latency = shared.milliseconds(obj(self._request.messages[index]))
+        judge = self._reading.judge
+        if result.position is not None:
+            call = self._calls[result.position]
+            if latency is None and time and self._called_at and time > self._called_at:
+                latency = round((time - self._called_at) * 1000, 3)
+            call.result = judge.outcome(result, self._tool(call), latency)
+        elif overdue := self._overdue.get(result.call_id):
+            # Later turns did not know this result, so it must not travel with its call.
+            call = overdue.pop(0)
+            outcome = judge.outcome(result, self._tool(call), latency)
+            place = shared.place(self._context)
+            self._events.append(
+                ResultEvent(
+                    **place, turn=call.turn, position=call.position, call_id=call.call_id, result=outcome
+                )
+            )
+
+    def _tool(self, call: CallEvent) -> Tool | None:
+        return self._toolset.tools.get(call.tool) if self._toolset else None

@@ -1,0 +1,67 @@
+"""Naming runs by their content, so that importing again counts only what is new.
+
+A conversation is a chain of digests, each covering everything so far. Turns are named by their link.
+"""
+
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from typing import Final, Generic, TypeVar
+
+_REMEMBERED: Final = 20_000
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class Recent(Generic[K, V]):
+    """A mapping that forgets what was set longest ago."""
+
+    def __init__(self, capacity: int = _REMEMBERED) -> None:
+        self._items: OrderedDict[K, V] = OrderedDict()
+        self._capacity = capacity
+        self.get = self._items.get
+        self.pop = self._items.pop
+        self.clear = self._items.clear
+
+    def __setitem__(self, key: K, value: V) -> None:
+        self._items[key] = value
+        self._items.move_to_end(key)
+        if len(self._items) > self._capacity:
+            self._items.popitem(last=False)
+
+
+class RunNames:
+    """Tells a conversation that has grown, or is repeated, from another one with the same name."""
+
+    def __init__(self) -> None:
+        self._known: Recent[tuple[str, int], str] = Recent()
+        self._tips: Recent[str, str] = Recent()
+        self._taken: Recent[tuple[str, str], int] = Recent()
+        self._copies: Recent[str, int] = Recent()
+
+    def start_file(self) -> None:
+        self._copies.clear()
+
+    def copy_number(self, digest: str) -> int:
+        """How often this file has held the same content before."""
+        seen = self._copies.get(digest, 0)
+        self._copies[digest] = seen + 1
+        return seen
+
+    def name(self, stream: str, wanted: str, chain: Sequence[str], *, declared: bool) -> str:
+        # With no id to say that they are one, equal conversations in a file each took place.
+        key = chain[-1], 0 if declared else self.copy_number(chain[-1])
+        if run := self._known.get(key):
+            return run
+        grown_from = next((link for link in reversed(chain[:-1]) if self._tips.get(link)), None)
+        if grown_from:
+            run = self._tips.pop(grown_from)
+        else:
+            self._taken[stream, wanted] = number = self._taken.get((stream, wanted), 0) + 1
+            run = wanted if number == 1 else f"{wanted}~{number}"
+        self._known[key] = self._tips[chain[-1]] = run
+        return run
+
+
+def turn_name(depth: int, link: str) -> str:
+    return f"{depth}-{link[:8]}"

@@ -1,0 +1,104 @@
+"""Telling what kind of record this is, and handing it to its reader."""
+
+from collections.abc import Callable, Sequence
+from typing import Final
+
+import msgspec
+
+from toolvitals.digests import digest_value
+from toolvitals.events import Event
+from toolvitals.formats.model import FormatError
+from toolvitals.formats.providers import format_of_request, format_of_response
+from toolvitals.formats.values import Json, decode, obj
+from toolvitals_jobs.ingest.events import parse_event
+from toolvitals_jobs.ingest.files import shared
+from toolvitals_jobs.ingest.files.conversations import read_conversation
+from toolvitals_jobs.ingest.files.exchanges import RESPONSE_KEYS, Exchanges, payloads_of, request_of
+from toolvitals_jobs.ingest.files.mcp_logs import McpLog
+from toolvitals_jobs.ingest.files.timestamps import time_of
+from toolvitals_jobs.ingest.otlp import Span, spans_from_json
+
+_ITEM_TYPES: Final = ("function_call", "function_call_output", "reasoning")
+
+
+def is_message(record: Json) -> bool:
+    """Whether this is one message of a conversation, and not a record in itself."""
+    return ("role" in record or record.get("type") in _ITEM_TYPES) and "messages" not in record
+
+
+class RecordReader:
+    def __init__(self, reading: shared.Reading) -> None:
+        self._reading = reading
+        self._exchanges = Exchanges(reading)
+        self._mcp = McpLog(reading)
+
+    def read(self, record: Json, on_reject: Callable[[str], None]) -> Sequence[Event | Span]:
+        """Raises ValueError for a bad record; `on_reject` hears of a bad span in a good one."""
+        if isinstance(record.get("messages"), str):
+            record["messages"] = decode(record["messages"])
+        if "request" in record or not record.keys().isdisjoint(RESPONSE_KEYS[1:]) or _holds_response(record):
+            return self._exchange(record)
+        if "messages" in record or "contents" in record or isinstance(record.get("input"), list):
+            return self._conversation(record)
+        if "resourceSpans" in record or "batches" in record:
+            return self._spans(record, on_reject)
+        if "jsonrpc" in record:
+            return self._mcp.read(record, {}, time_of(record))
+        if "jsonrpc" in obj(record.get("message")):
+            return self._mcp.read(record["message"], record, time_of(record))
+        if "kind" in record or "tool" in record:
+            return self._own(record)
+        if format_of_response(record):
+            return self._exchange({"response": record})
+        keys = ", ".join(key[:30] for key in list(record)[:6])
+        raise FormatError(
+            f"not a conversation, exchange, MCP message, OTLP export or event (its keys: {keys or 'none'})"
+        )
+
+    def end_file(self) -> list[Event]:
+        events = self._mcp.close()
+        self._reading.runs.start_file()
+        return events
+
+    def _conversation(self, record: Json) -> list[Event]:
+        if isinstance(record.get("input"), list) and isinstance(record.get("output"), list):
+            record["input"] += record["output"]
+        form = format_of_request(record)
+        assert form is not None
+        return read_conversation(record, form, self._reading)
+
+    def _exchange(self, record: Json) -> list[Event]:
+        body, payloads = request_of(record), payloads_of(record)
+        if "jsonrpc" not in body:
+            return self._exchanges.read(record, body, payloads)
+        time = time_of(record)
+        events = self._mcp.read(body, record, time)
+        # The record's one time says nothing of how long the answer took.
+        return events + [
+            event for payload in payloads for event in self._mcp.read(obj(payload), record, None)
+        ]
+
+    def _spans(self, record: Json, on_reject: Callable[[str], None]) -> list[Span]:
+        spans = spans_from_json(record, on_reject)
+        for span in spans:
+            span.agent = self._reading.agent if span.agent == "default" else span.agent
+            span.environment = (
+                self._reading.environment if span.environment == "default" else span.environment
+            )
+        return spans
+
+    def _own(self, record: Json) -> list[Event]:
+        if isinstance(record.get("tools"), msgspec.Raw):
+            record["tools"] = decode(bytes(record["tools"]))
+        record = {"agent": self._reading.agent, "environment": self._reading.environment} | record
+        if not (type(record.get("time")) is float and record["time"] < 4e9):
+            record["time"] = time_of(record)
+        if record.get("kind", "raw_call") == "raw_call" and not record.get("call_id"):
+            digest = digest_value(record)
+            record["call_id"] = f"{digest}#{self._reading.runs.copy_number(digest)}"
+        return parse_event(record, self._reading.judge)
+
+
+def _holds_response(record: Json) -> bool:
+    response = obj(record.get("response"))
+    return bool(format_of_response(obj(response.get("body", response)))) and "type" not in record

@@ -1,0 +1,106 @@
+"""What the readers of each kind of record share: the judge, and what a record says about itself."""
+
+from collections.abc import Iterable
+from typing import Any, Final, TypedDict
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.judge import Context, Judge
+from toolvitals.digests import digest_text
+from toolvitals.events import Event
+from toolvitals.formats.model import FormatError
+from toolvitals.formats.values import Json, decode, identifier, obj
+from toolvitals.text import clean
+from toolvitals_jobs.ingest.files.identity import Recent, RunNames
+
+RUN_KEYS: Final = ("run", "run_id", "conversation_id", "session_id", "thread_id")
+_SLICES: Final = ("agent", "environment", "model", "provider", "prompt_version", "release", "variant", "task")
+_TRUTH: Final = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+
+
+class Reading:
+    """The state of one pass over some files."""
+
+    def __init__(self, judge: Judge, agent: str, environment: str) -> None:
+        self.judge = judge
+        self.agent, self.environment = agent, environment
+        self.runs = RunNames()
+        self._announced: Recent[tuple[str, str, str], bool] = Recent()
+
+    def context(self, fields: Json) -> Context:
+        """The slices that a record names. Its run is still to be filled in."""
+        context = Context(agent=self.agent, environment=self.environment, run="")
+        if "task_id" in fields:
+            context["task"] = name(fields["task_id"])
+        for key in _SLICES:
+            if key in fields and (value := name(fields[key])):
+                context[key] = value  # type: ignore[literal-required]
+        return context
+
+    def announce(self, toolsets: Iterable[Toolset | None], context: Context) -> list[Event]:
+        """The definitions that have not been sent yet."""
+        events: list[Event] = []
+        for toolset in toolsets:
+            if toolset and not self._announced.get(
+                key := (context["agent"], context["environment"], toolset.digest)
+            ):
+                events.append(self.judge.tools(toolset, context))
+                self._announced[key] = True
+        return events
+
+
+class Place(TypedDict):
+    agent: str
+    environment: str
+    run: str
+    time: float | None
+
+
+def place(context: Context) -> Place:
+    """The part of a context that results and run ends carry."""
+    return Place(
+        agent=context["agent"],
+        environment=context["environment"],
+        run=context["run"],
+        time=context.get("time"),
+    )
+
+
+def stream_of(context: Context) -> str:
+    return f"{context['agent']}\0{context['environment']}"
+
+
+def fields_of(record: Json) -> Json:
+    """A record's own fields and those of its metadata."""
+    metadata = record.get("metadata")
+    if isinstance(metadata, str) and metadata.startswith("{"):
+        metadata = decode(metadata)
+    return obj(metadata) | {key: value for key, value in record.items() if value is not None}
+
+
+def name(value: Any) -> str:
+    """An id or a slice's value, within the events' bounds. Long ones stay distinct."""
+    text = identifier(value) or (f"{value:.15g}" if isinstance(value, float) else "")
+    return clean(text, 200) if len(text) <= 200 else f"{clean(text, 180)}~{digest_text(text)}"
+
+
+def first_name(fields: Json, keys: Iterable[str]) -> str:
+    return next((found for key in keys if key in fields and (found := name(fields[key]))), "")
+
+
+def success_of(fields: Json) -> bool | None:
+    value = fields.get("success")
+    return value if value is None or isinstance(value, bool) else _TRUTH.get(str(value).strip().lower())
+
+
+def expected_tools(fields: Json) -> list[str] | None:
+    expected = fields.get("expected_tools")
+    if isinstance(expected, str):
+        expected = decode(expected) if expected.startswith("[") else [expected] if expected else None
+    if expected is None or (isinstance(expected, list) and all(isinstance(tool, str) for tool in expected)):
+        return expected
+    raise FormatError("`expected_tools` must be a list of names")
+
+
+def milliseconds(fields: Json) -> float | None:
+    value = fields.get("latency_ms", fields.get("duration_ms"))
+    return value if isinstance(value, int | float) and 0 <= value < 1e12 else None

@@ -1,0 +1,48 @@
+"""The bytes of a file or of standard input, gzipped or not."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable
+from typing import Any, BinaryIO, Final
+
+_GZIP: Final = b"\x1f\x8b"
+_UTF_16: Final = (b"\xff\xfe", b"\xfe\xff")
+
+
+class Source:
+    """Damage ends the stream and is kept in `problem`, so that what came before it still counts."""
+
+    def __init__(self, file: BinaryIO, on_progress: Callable[[int], None] | None) -> None:
+        head = file.read(len(_GZIP))
+        stored = io.BufferedReader(_Counted(head, file, on_progress))
+        self._stream = gzip.GzipFile(fileobj=stored) if head == _GZIP else stored
+        self._started = False
+        self.problem = ""
+
+    def read(self, size: int) -> bytes:
+        try:
+            data = self._stream.read1(size)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            self.problem = f"the gzip data is damaged or cut off ({error})"
+            return b""
+        if not self._started and data.startswith(_UTF_16):
+            self.problem = "the text is UTF-16: save it as UTF-8"
+            return b""
+        self._started = True
+        return data
+
+
+class _Counted(io.RawIOBase):
+    def __init__(self, head: bytes, file: BinaryIO, on_progress: Callable[[int], None] | None) -> None:
+        self._head, self._file, self._on_progress = head, file, on_progress
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        data, self._head = self._head + self._file.read(len(target) - len(self._head)), b""
+        target[: len(data)] = data
+        if self._on_progress:
+            self._on_progress(len(data))
+        return len(data)
