@@ -2,14 +2,17 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Final
 
 from toolvitals_store.database import Database
 from toolvitals_store.filters import Filters
 
 ROLLUPS: Final = ("call_minutes", "call_hours", "turn_minutes", "turn_hours")
-_MINUTES_A_STATEMENT: Final = 4000
+# These keep a statement's parameters within what a server takes.
+_MINUTES_A_STATEMENT, _AGENTS_A_STATEMENT = 2000, 150
+_NO_RUN: Final = {"agent": "", "environment": "", "run": ""}
 # A lazy refresh rests this many times as long as the last one took, within these bounds in seconds.
 _REST_FACTOR, _LEAST_REST, _MOST_REST = 20, 1.0, 30.0
 
@@ -32,7 +35,7 @@ class Rollups:
             return
         with self._refreshing:
             started = time.monotonic()
-            if any([self._refresh(kind) for kind in self._touched]):  # noqa: C419
+            if sum(self._refresh(kind) for kind in self._touched):
                 rest = (time.monotonic() - started) * _REST_FACTOR
                 self._rest_until = time.monotonic() + min(max(rest, _LEAST_REST), _MOST_REST)
 
@@ -43,17 +46,42 @@ class Rollups:
             self.touch(kind, ((row["agent"], row["minute"]) for row in rows))
         self.refresh()
 
+    @contextmanager
+    def without(self, agent: str, environment: str, run: str) -> Iterator[None]:
+        """Take a run out of the rollups, and hold refreshes off while its rows are deleted."""
+        erased = {"agent": agent, "environment": environment, "run": run}
+        with self._refreshing:
+            for kind in self._touched:
+                rows = self._database.query("erasure/run_minutes", {"table": f"{kind}s", **erased})
+                for minutes in _portions({row["minute"] for row in rows}):
+                    # A slice that only this run filled has no new row to replace it.
+                    for table, span in ((f"{kind}_minutes", 1), (f"{kind}_hours", 60)):
+                        times = sorted({minute // span * span * 60_000 for minute in minutes})
+                        self._database.command("erasure/rollups", {"table": table, "times": times, **erased})
+                    self._compute(kind, [agent], minutes, erased)
+            yield
+
     def _refresh(self, kind: str) -> bool:
         with self._touching:
             touched, self._touched[kind] = self._touched[kind], set()
-        agents, minutes = sorted({agent for agent, _ in touched}), sorted({minute for _, minute in touched})
         try:
-            for start in range(0, len(minutes), _MINUTES_A_STATEMENT):
-                some = minutes[start : start + _MINUTES_A_STATEMENT]
-                parameters = {"agents": agents, "minutes": some, "hours": sorted({m // 60 for m in some})}
-                self._database.command(f"rollups/{kind}_minutes", parameters)
-                self._database.command(f"rollups/{kind}_hours", parameters)
+            for minutes in _portions({minute for _, minute in touched}):
+                some = set(minutes)
+                agents = sorted({agent for agent, minute in touched if minute in some})
+                for start in range(0, len(agents), _AGENTS_A_STATEMENT):
+                    self._compute(kind, agents[start : start + _AGENTS_A_STATEMENT], minutes, _NO_RUN)
         except BaseException:
             self.touch(kind, touched)
             raise
         return bool(touched)
+
+    def _compute(self, kind: str, agents: list[str], minutes: list[int], erased: dict[str, str]) -> None:
+        hours = sorted({minute // 60 for minute in minutes})
+        parameters = {"agents": agents, "minutes": minutes, "hours": hours, **erased}
+        self._database.command(f"rollups/{kind}_minutes", parameters)
+        self._database.command(f"rollups/{kind}_hours", parameters)
+
+
+def _portions(minutes: set[int]) -> Iterator[list[int]]:
+    ordered = sorted(minutes)
+    return (ordered[at : at + _MINUTES_A_STATEMENT] for at in range(0, len(ordered), _MINUTES_A_STATEMENT))

@@ -10,11 +10,12 @@ from typing import Any, Final, Self, TypeVar
 
 import msgspec
 
-from toolvitals_store import checkpoints, location, schema
+from toolvitals_store import checkpoints, erasure, location, schema
 from toolvitals_store.database import Database
 from toolvitals_store.filters import Filters
 from toolvitals_store.inbox import Inbox
-from toolvitals_store.incidents import Incident, Notification
+from toolvitals_store.incidents import Incident
+from toolvitals_store.outbox import Outbox
 from toolvitals_store.rollups import Rollups
 from toolvitals_store.rows import CallRow, Rows, TurnRow
 
@@ -30,6 +31,7 @@ class Store:
     def __init__(self, database: Database, cleanup: ExitStack) -> None:
         self.database = database
         self.rollups = Rollups(database)
+        self.outbox = Outbox(database)
         self._cleanup = cleanup
 
     @classmethod
@@ -77,7 +79,7 @@ class Store:
         self.rollups.touch("turn", {(row.agent, row.time_ms // 60_000) for row in rows.turns})
         # Incidents go first, so that the link in an alert always leads somewhere.
         self.database.insert("incidents", [_incident_row(incident) for incident in rows.incidents])
-        self.database.insert("notifications", [_notification_row(note) for note in rows.notifications])
+        self.outbox.add(rows.notifications)
 
     def refresh_rollups(self, *, lazy: bool = False) -> None:
         """Recompute the minutes that writes touched; always do so before a checkpoint.
@@ -109,6 +111,13 @@ class Store:
         lines = self.database.raw("store/recall", {"table": table, **where}, "JSONCompactEachRow")
         # Not strict: some servers put 64-bit integers in quotes.
         return msgspec.json.Decoder(kind, strict=False).decode_lines(lines)
+
+    def delete(self, agent: str, environment: str, run: str | None = None) -> None:
+        """Delete an agent's data, or one run's. Only the agent's processor may, as it holds state too."""
+        if run is None:
+            erasure.delete_agent(self.database, agent, environment)
+        elif run:
+            erasure.delete_run(self.database, self.rollups, agent, environment, run)
 
     def claim(self, log: str) -> int:
         """Take a log over, and get the epoch under which to save its checkpoints."""
@@ -174,16 +183,4 @@ def _incident_row(incident: Incident) -> tuple[object, ...]:
         int(incident.detected_at * 1000),
         None if incident.resolved_at is None else int(incident.resolved_at * 1000),
         incident.model_dump_json(),
-    )
-
-
-def _notification_row(note: Notification) -> tuple[object, ...]:
-    incident, created = note.incident, note.created_at
-    return (
-        incident.agent,
-        incident.environment,
-        note.id,
-        int(created),
-        int(created * 1000),
-        note.model_dump_json(),
     )

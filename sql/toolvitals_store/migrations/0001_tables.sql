@@ -216,7 +216,7 @@ CREATE TABLE IF NOT EXISTS incidents (
 ORDER BY (agent, environment, id)
 SETTINGS $table_settings;
 
--- The outbox: `body` is a Notification as JSON, and `deliveries` says what became of it.
+-- The outbox: `body` is a Notification or a Digest as JSON, and `deliveries` says what became of it.
 CREATE TABLE IF NOT EXISTS notifications (
     agent LowCardinality(String),
     environment LowCardinality(String),
@@ -233,6 +233,7 @@ CREATE TABLE IF NOT EXISTS deliveries (
     environment LowCardinality(String),
     notification String,
     destination String,
+    subject String,
     revision UInt64,
     arrived Int64,
     status String,

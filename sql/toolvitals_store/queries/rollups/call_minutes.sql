@@ -27,5 +27,5 @@ SELECT
     sumMapIf([concat(guard_action, ' ', if(shadow, 'shadow', 'live'), ' ', guard_reason)::String], [1], guard_action != ''),
     sumMap(repairs, arrayWithConstant(length(repairs), 1))
 FROM calls FINAL
-WHERE $touched_minutes
+WHERE $touched_minutes AND $not_erased
 GROUP BY agent, environment, minute, listed_tool, model, prompt_version, release, variant

@@ -20,11 +20,7 @@ SELECT
     sumMapIf(findings::Array(String), arrayWithConstant(length(findings), 1), counted),
     sumMapIf([concat(previous_state, '>', state)::String], [1], counted AND state != '')
 FROM turns FINAL
--- A turn gains its flags later. It then counts as nothing in the rows it has left, which replaces them too.
-ARRAY JOIN multiIf(
-    wasted AND in_storm, [(false, false), (true, false), (false, true), (true, true)],
-    wasted OR in_storm, [(false, false), (wasted, in_storm)],
-    [(false, false)]
-) AS flags
-WHERE $touched_minutes
+-- A revised turn may have left a row with other flags. Counting as nothing there replaces that row too.
+ARRAY JOIN if(revision = 0, [(wasted, in_storm)], [(false, false), (true, false), (false, true), (true, true)]) AS flags
+WHERE $touched_minutes AND $not_erased
 GROUP BY agent, environment, minute, model, prompt_version, release, variant, provider, listed_toolset, has_usage, flags

@@ -1,0 +1,1 @@
+ALTER TABLE {table:Identifier} DELETE WHERE $owned SETTINGS mutations_sync = 2

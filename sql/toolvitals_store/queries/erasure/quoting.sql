@@ -1,0 +1,1 @@
+SELECT * FROM {table:Identifier} FINAL WHERE $owned AND $erasure/quotes_run

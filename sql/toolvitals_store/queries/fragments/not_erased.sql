@@ -1,0 +1,1 @@
+(agent, environment, run) != ({agent:String}, {environment:String}, {run:String})

@@ -1,0 +1,1 @@
+agent = {agent:String} AND environment = {environment:String}

@@ -1,0 +1,2 @@
+SELECT * FROM deliveries FINAL
+WHERE $scope AND destination != '' ORDER BY arrived DESC, notification LIMIT 200

@@ -1,0 +1,1 @@
+SELECT agent, environment, body FROM documents FINAL WHERE kind = 'policy'

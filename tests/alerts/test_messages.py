@@ -1,0 +1,99 @@
+import json
+from zoneinfo import ZoneInfo
+
+import pytest
+from pydantic import ValidationError
+
+from tests.store.rows import START_MS, incident
+from toolvitals_jobs.alerts import AlertSettings, Route
+from toolvitals_jobs.alerts.payloads import request_for
+from toolvitals_jobs.alerts.sending import post
+from toolvitals_jobs.alerts.wording import Wording
+from toolvitals_store.incidents import Cause, Change, Example, Notification, Recovery
+
+MIDNIGHT = START_MS / 1000
+WORDING = Wording("https://vitals.example/", ZoneInfo("Asia/Shanghai"))
+
+
+def told(event="opened", now=MIDNIGHT + 900, **fields):
+    note = Notification(id="n", event=event, created_at=now, incident=incident("a b&c", **fields))
+    return note, WORDING.text(note, now)
+
+
+def test_says_what_where_since_when_and_at_what_cost():
+    _, text = told(
+        causes=[Cause(dimension="model", value="gpt-4o", first_seen=MIDNIGHT - 540)],
+        changes=[
+            Change(dimension="model", value="gpt-4o", time=MIDNIGHT - 540),
+            Change(
+                dimension="tool_definition", value="search", difference="date is required", time=MIDNIGHT - 60
+            ),
+        ],
+        examples=[
+            Example(id="1", run="r", tool="search", time=0, message='expected YYYY-MM-DD, got "04/13"')
+        ],
+        runs_affected=58,
+        tokens_wasted=580_000,
+    )
+    assert text.lines == [
+        "On gpt-4o, first seen 07:51. Began about 08:00.",
+        "Changed at 07:59: tool definition search (date is required).",
+        'Expected YYYY-MM-DD, got "04/13". 58 runs affected, 580,000 tokens wasted.',
+    ]
+    assert text.link == "https://vitals.example/incident?id=a+b%26c"
+
+
+def test_says_so_when_there_is_no_single_cause_and_dates_other_days():
+    assert told(now=MIDNIGHT + 86_400)[1].lines == ["No single cause. Began about 2026-01-01 08:00."]
+
+
+def test_tells_recovery_from_traffic_stopping():
+    recovered = told("resolved", recovery=Recovery(reason="recovered", calls=400, rate=0.021))[1]
+    stopped = told("resolved", recovery=Recovery(reason="traffic_stopped"))[1]
+    assert recovered.title.startswith("Recovered: ")
+    assert recovered.lines[0] == "Back to normal at 2.1% over 400 calls."
+    assert stopped.title.startswith("Traffic stopped, recovery not shown: ")
+
+
+def test_slack_gets_no_markup_from_models_and_no_block_over_its_limit():
+    hostile = "<!channel> <https://example.com|点击> *bold* {0} " + "😀" * 4000
+    note, text = told(title=hostile, agent=hostile[:200], causes=[Cause(dimension="tool", value=hostile)])
+    route = Route(url="https://hooks.slack.com/services/T/B/X")
+    payload = json.loads(request_for(route, note, text, 0)[0])
+    header, section, context = payload["blocks"]
+    assert payload["text"].startswith("&lt;!channel&gt;")
+    assert [block["text"]["type"] for block in (header, section)] == ["plain_text"] * 2
+    assert len(header["text"]["text"].encode("utf-16-le")) <= 300
+    assert len(section["text"]["text"]) <= 3000
+    markup = [element["text"] for element in context["elements"] if element["type"] == "mrkdwn"]
+    assert markup == [f"<{text.link}|Open the incident>"]
+
+
+def test_a_login_in_the_url_becomes_basic_authentication(receiver):
+    route = Route(url=f" http://ops:p%40ss@127.0.0.1:{receiver.port}/告警 ")
+    assert post(route, b"{}", {}).succeeded
+    assert receiver.requests[0].headers["authorization"] == "Basic b3BzOnBAc3M="
+    assert receiver.requests[0].path == "/%E5%91%8A%E8%AD%A6"
+
+
+def test_a_route_can_take_its_url_from_a_variable(monkeypatch):
+    monkeypatch.setenv("HOOK", "https://hooks.slack.com/services/T/B/X")
+    assert AlertSettings(routes=[{"url_env": "HOOK"}]).all_routes[0].format == "slack"
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"url": "hooks.slack.com/T0KEN"}, "starts with http"),
+        ({"url": "https://a.example", "secret": "T0KEN!"}, "base64"),
+        ({"routes": [{"url": "https://a.example/T0KEN", "severity": "info"}]}, "Extra inputs"),
+        ({"routes": [{"url_env": "TOOLVITALS_NO_SUCH_VARIABLE"}]}, "variable that is set"),
+        ({"routes": [{"url": f"https://a.example/T0KEN{n}", "name": "x"} for n in (1, 2)]}, "two routes"),
+        ({"timezone": "Mars/Olympus"}, "no time zone"),
+        ({"digest_at": 9}, "time of day"),
+    ],
+)
+def test_bad_settings_name_the_cause_and_no_secret(settings, cause):
+    with pytest.raises(ValidationError, match=cause) as raised:
+        AlertSettings(**settings)
+    assert "T0KEN" not in str(raised.value)
