@@ -2,6 +2,7 @@
 
 import json
 import re
+from math import isfinite
 from typing import Any, Final, NoReturn
 
 import msgspec
@@ -19,8 +20,10 @@ LENGTH_STOPS: Final = frozenset(
         "model_context_window_exceeded",
     }
 )
+MALFORMED_STOPS: Final = frozenset({"MALFORMED_FUNCTION_CALL", "schema_enforcement_failed"})
 CUT_OFF: Final = Finding(kind=TRUNCATED, message="the output was cut off before the arguments were complete")
 
+_CONTAINERS: Final = (dict, list, tuple)
 _decode = msgspec.json.Decoder().decode
 # A quoted string, closed or not, or a bracket. An apostrophe opens a string only where a value can start.
 _TOKEN = re.compile(
@@ -56,10 +59,8 @@ def read_arguments(arguments: Any) -> dict[str, Any] | Finding:
             return Finding(kind=MALFORMED_ARGUMENTS, keyword="syntax", message=message)
     else:
         value = arguments
-        try:
-            json.dumps(value, allow_nan=False, default=repr, skipkeys=True)
-        except (ValueError, RecursionError):
-            message = "holds NaN, infinity or endless nesting, which JSON cannot"
+        if isinstance(value, dict) and not _fits_json(value, MAX_NESTING):
+            message = f"holds NaN or infinity, or is nested more than {MAX_NESTING} levels deep"
             return Finding(kind=MALFORMED_ARGUMENTS, keyword="syntax", message=message)
     if isinstance(value, dict):
         return value
@@ -94,6 +95,18 @@ def is_cut_off(text: str) -> bool:
     return depth > 1 or (depth == 1 and not _CLOSED_VALUE.search("".join(outline[-4:]) + text[end:]))
 
 
+def _fits_json(container: dict[Any, Any] | list[Any] | tuple[Any, ...], levels: int) -> bool:
+    for item in container.values() if isinstance(container, dict) else container:
+        if type(item) is str:
+            continue
+        if isinstance(item, float):
+            if not isfinite(item):
+                return False
+        elif isinstance(item, _CONTAINERS) and (levels <= 1 or not _fits_json(item, levels - 1)):
+            return False
+    return True
+
+
 def _refuse_deep_nesting(text: str) -> None:
     depth = 0
     for token in _TOKEN.finditer(text):
@@ -109,6 +122,6 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _finite(text: str) -> float:
-    if abs(number := float(text)) == float("inf"):
+    if not isfinite(number := float(text)):
         raise ValueError("a number is out of range")
     return number

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, read_arguments
+from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, MALFORMED_STOPS, read_arguments
 from toolvitals.checks.schema import MAX_FINDINGS, Schema, format_path
-from toolvitals.checks.toolset import Toolset
+from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.findings import MALFORMED_ARGUMENTS, UNDECLARED_PARAMETER, UNKNOWN_TOOL, Finding
 from toolvitals.formats.model import UNKNOWN, RawCall
 from toolvitals.text import clean
@@ -37,19 +37,22 @@ def check_call(call: RawCall, toolset: Toolset | None, finish_reason: str | None
         checked.arguments_checked = True
         return checked
     checked.arguments = arguments
-    schema = tool.schema if tool else None
-    if isinstance(schema, Finding):
-        checked.findings.append(schema)
-    elif schema and arguments is not None:
+    if tool and isinstance(tool.schema, Finding):
+        checked.findings.append(tool.schema)
+    elif tool and tool.schema and arguments is not None:
         try:
-            checked.findings += check_arguments(arguments, schema)
+            checked.findings += check_arguments(arguments, tool)
             checked.arguments_checked = True
         except ValueError:
-            pass  # The validator takes no lone surrogates or Python objects: unknown, not a pass.
+            pass  # Python objects, which no schema describes: unknown, not a pass.
     return checked
 
 
-def check_arguments(arguments: dict[str, Any], schema: Schema) -> list[Finding]:
+def check_arguments(arguments: dict[str, Any], tool: Tool) -> list[Finding]:
+    """Schema and meaning. Raises ValueError for values that are not JSON."""
+    schema, rules = tool.schema, tool.rules
+    if not isinstance(schema, Schema) or rules is None:
+        return []
     findings = schema.check(arguments)
     if not schema.declared.issuperset(arguments):
         undeclared = [name for name in arguments if name not in schema.declared][:MAX_FINDINGS]
@@ -57,13 +60,16 @@ def check_arguments(arguments: dict[str, Any], schema: Schema) -> list[Finding]:
             Finding(kind=UNDECLARED_PARAMETER, path=format_path([name]), message="is not a parameter")
             for name in undeclared
         ]
+    if implausible := rules.check(arguments):
+        faulted = {finding.path for finding in findings}
+        findings += [finding for finding in implausible if finding.path not in faulted]
     return findings
 
 
 def _arguments(call: RawCall, finish_reason: str | None) -> dict[str, Any] | Finding | None:
     if finish_reason in LENGTH_STOPS:
         return CUT_OFF
-    if call.malformed:
+    if call.malformed or finish_reason in MALFORMED_STOPS:
         return Finding(kind=MALFORMED_ARGUMENTS, keyword="provider", message="the provider rejected the call")
     return None if call.arguments is UNKNOWN else read_arguments(call.arguments)
 

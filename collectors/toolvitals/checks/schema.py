@@ -8,10 +8,12 @@ from typing import Any, Final
 import jsonschema_rs
 
 from toolvitals.checks.dialects import to_json_schema
+from toolvitals.checks.outline import Outline
 from toolvitals.findings import BAD_FORMAT, SCHEMA_VIOLATION, Finding
 from toolvitals.text import clean, to_json
 
 MAX_SCHEMA_CHARACTERS: Final = 1_000_000
+MAX_EXPANSION: Final = 100_000
 MAX_FINDINGS: Final = 20
 FORMAT_HINTS: Final = {
     "date": "YYYY-MM-DD",
@@ -25,7 +27,7 @@ FORMAT_HINTS: Final = {
 # Long enough to be masked whole before it is clipped for the event.
 _GOT_CHARACTERS: Final = 1_000
 _PATTERNS: Final = jsonschema_rs.FancyRegexOptions(backtrack_limit=100_000)
-_BOUNDS: Final = {
+BOUNDS: Final = {
     "minimum": "expected at least {}",
     "maximum": "expected at most {}",
     "exclusiveMinimum": "expected more than {}",
@@ -44,17 +46,21 @@ class UnusableSchemaError(ValueError):
     """The schema itself is at fault."""
 
 
-class Schema:
+class Schema(Outline):
     """A compiled schema in any supported dialect. References are never fetched."""
 
     def __init__(self, schema: dict[str, Any] | bool) -> None:
-        if len(to_json(schema)) > MAX_SCHEMA_CHARACTERS:
+        text = to_json(schema)
+        if len(text) > MAX_SCHEMA_CHARACTERS:
             raise UnusableSchemaError(f"longer than {MAX_SCHEMA_CHARACTERS:,} characters")
         try:
-            self.json_schema: Any = to_json_schema(schema)
+            super().__init__(to_json_schema(schema))
+            if '"$ref"' in text and self.expansion() > MAX_EXPANSION:
+                raise ValueError(f"its references apply over {MAX_EXPANSION:,} subschemas to one value")
             self._with_formats = self._compile(formats=True)
         except (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError) as error:
             raise UnusableSchemaError(str(error).partition("\n")[0]) from error
+        self.mentions_integers = "int" in text or "INT" in text
         self.is_valid = self._with_formats.is_valid
         """Formats included. Raises ValueError for a value that is not JSON."""
 
@@ -62,38 +68,13 @@ class Schema:
         """`schema_violation` and `bad_format` findings; none for a valid value."""
         if self.is_valid(value):
             return []
-        findings = list(islice(_describe(self._without_formats.iter_errors(value)), MAX_FINDINGS))
+        findings = list(islice(_describe(self.errors(value)), MAX_FINDINGS))
         formats = [f for f in _describe(self._with_formats.iter_errors(value)) if f.kind == BAD_FORMAT]
         return findings + formats[:MAX_FINDINGS]
 
-    @cached_property
-    def declared(self) -> frozenset[str]:
-        """The top-level properties, also those listed behind a reference or in a union."""
-        names: set[str] = set()
-        pending, seen = [self.json_schema], set()
-        while pending:
-            node = pending.pop()
-            if not isinstance(node, dict) or id(node) in seen:
-                continue
-            seen.add(id(node))
-            names.update(node.get("properties", ()))
-            pending += [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ())]
-            pending += [node.get("then"), node.get("else"), self.follow(node.get("$ref"))]
-        return frozenset(names)
-
-    def follow(self, reference: object) -> Any:
-        """The subschema that a local `$ref` points at, or None."""
-        if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
-            return None
-        node = self.json_schema
-        for part in reference.split("/")[1:]:
-            if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
-                node = node[int(part)]
-            else:
-                node = (
-                    node.get(part.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-                )
-        return node
+    def errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
+        """The validator's own errors, `format` aside."""
+        return self._without_formats.iter_errors(value)
 
     @cached_property
     def _without_formats(self) -> jsonschema_rs.Validator:
@@ -156,8 +137,8 @@ def _expectation(keyword: str, facts: dict[str, Any]) -> str:
     if keyword == "enum":
         options = facts["options"]
         return "expected one of " + ", ".join(map(to_json, options[:12])) + (", ..." if options[12:] else "")
-    if keyword in _BOUNDS and facts:
-        return _BOUNDS[keyword].format(to_json(next(iter(facts.values()))))
+    if keyword in BOUNDS and facts:
+        return BOUNDS[keyword].format(to_json(next(iter(facts.values()))))
     return f"breaks the schema's {keyword}"
 
 

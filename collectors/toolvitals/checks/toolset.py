@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from toolvitals.checks.rules import Rules
 from toolvitals.checks.schema import Schema, UnusableSchemaError
 from toolvitals.digests import digest_value
 from toolvitals.events import ToolDefinition
@@ -23,6 +24,11 @@ class Tool:
     def schema(self) -> Schema | Finding | None:
         """The parameters' schema, the finding that it is unusable, or None if the tool has none."""
         return _compile(self.definition.parameters, "schema")
+
+    @cached_property
+    def rules(self) -> Rules | None:
+        schema = self.schema
+        return Rules(schema, [schema.json_schema]) if isinstance(schema, Schema) else None
 
     @cached_property
     def output_schema(self) -> Schema | Finding | None:

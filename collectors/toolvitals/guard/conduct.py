@@ -1,0 +1,109 @@
+"""The conduct of one run: storms, overuse and what it has spent."""
+
+from dataclasses import dataclass
+from typing import Final
+
+from toolvitals.checks.behaviour import MAX_CYCLE, History
+from toolvitals.findings import Finding
+
+STOPS_BEFORE_END: Final = 3
+# After a pause, asking again is no longer a loop: the world may have changed.
+STOP_SECONDS: Final = 120
+_KEPT_STEPS: Final = 128
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    tool: str
+    depth: int
+    arguments_digest: str
+    time: float
+    failed: bool = False
+    polling: bool = False
+    result_digest: str = ""
+    answered: bool = False
+    in_storm: bool = False
+    nudged: bool = False
+
+
+class Conduct:
+    def __init__(self) -> None:
+        self.history: History[Step] = History()
+        self.calls = 0
+        self.tokens = 0
+        self.stops = 0
+        """Turns stopped since a call was last let through."""
+        self._stopped_at = -1
+        self.depth = 0
+        self.refused = False
+        self.warned: set[str] = set()
+        self._polls: dict[str, tuple[str, float]] = {}
+
+    def next_turn(self) -> None:
+        self.depth += 1
+
+    def infer_turn(self) -> None:
+        """A call that comes while the last one is still running was made in the same turn."""
+        last = self.history.steps[-1] if self.history.steps else None
+        if last is None or last.answered or last.failed:
+            self.depth += 1
+
+    def polled_for(self, tool: str, digest: str, now: float) -> float:
+        """Seconds since this run began to poll with these arguments."""
+        if self._polls.get(tool, ("", 0))[0] != digest:
+            self._polls[tool] = (digest, now)
+        return now - self._polls[tool][1]
+
+    def failed_tools(self) -> set[str]:
+        """What failed just before this turn, named as in a route."""
+        if self.refused:
+            return {"refusal"}
+        earlier = [step for step in self.history.steps[-_KEPT_STEPS:] if step.depth < self.depth]
+        return {step.tool for step in earlier if step.failed and step.depth == earlier[-1].depth}
+
+    def add(self, step: Step) -> tuple[Finding | None, bool]:
+        """Take a call in. Returns the storm that it would be part of, and whether it was warned of that."""
+        if len(self.history.steps) >= 2 * _KEPT_STEPS:
+            kept, self.history = self.history.steps[-_KEPT_STEPS:], History()
+            for old in kept:
+                self.history.add(old)
+        index = self.history.add(step)
+        storm = self.history.storm(index) if step.failed else self._foresee(index)
+        if storm is None:
+            return None, False
+        step.in_storm = step.nudged = True
+        before = list(self.history.earlier(index))
+        warned = any(s.nudged and s.in_storm and s.depth == before[0].depth for s in before)
+        return storm, warned and step.time - before[0].time < STOP_SECONDS
+
+    def withdraw(self) -> None:
+        """Take out the call just added, so that trying it again meets the same stop."""
+        step = self.history.steps.pop()
+        uses = self.history.by_tool[step.tool]
+        uses.pop()
+        if not uses:
+            del self.history.by_tool[step.tool]
+
+    def stop(self) -> None:
+        self.stops += self._stopped_at != self.depth
+        self._stopped_at = self.depth
+
+    def settle(self, step: Step, *, failed: bool, result_digest: str, answered: bool = True) -> None:
+        step.failed, step.result_digest, step.answered = failed, result_digest, answered
+        steps = self.history.steps
+        index = next((at for at in range(len(steps) - 1, -1, -1) if steps[at] is step), None)
+        step.in_storm = index is not None and self.history.storm(index) is not None
+
+    def _foresee(self, index: int) -> Finding | None:
+        """The storm that a valid call makes if it ends as it did last time."""
+        steps = self.history.steps
+        step = steps[index]
+        for before in reversed(steps[max(index - MAX_CYCLE, 0) : index]):
+            if before.answered and before.tool == step.tool:
+                same = before.arguments_digest == step.arguments_digest
+                if same or (before.failed and steps[index - 1].in_storm):
+                    step.failed, step.result_digest = before.failed, before.result_digest
+                    storm = self.history.storm(index)
+                    step.failed, step.result_digest = False, ""
+                    return storm
+        return None

@@ -1,0 +1,328 @@
+"""The guard: it stands between the model and the tools."""
+
+import inspect
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from toolvitals.checks.arguments import read_arguments
+from toolvitals.checks.failure_text import text_of
+from toolvitals.checks.leaks import find_leaked_calls
+from toolvitals.checks.rules import DEFAULT_RULES
+from toolvitals.checks.schema import Schema
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect import state
+from toolvitals.digests import digest_text
+from toolvitals.events import ToolDefinition
+from toolvitals.findings import LEAKED_CALL, Finding
+from toolvitals.formats.model import RawCall, Reply
+from toolvitals.guard import feedback, results
+from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
+from toolvitals.guard.decorator import guarded
+from toolvitals.guard.fleet import Fleet, Orders, PolicySource
+from toolvitals.guard.hints import add_hints, word_hint
+from toolvitals.guard.report import Report
+from toolvitals.guard.rules import Rule, models_in
+from toolvitals.guard.screen import Screen
+from toolvitals.guard.traffic import Permit, Traffic
+from toolvitals.policy import HINT, MODEL
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Guard:
+    """Checks, repairs or refuses tool calls. One guard can serve many runs, threads and tasks.
+
+    >>> guard = Guard({"get_stock": {"properties": {"bin": {"type": "integer"}}}})
+    >>> guard.check("functions.get_stock", "{'bin': '4'}").calls
+    [Call(name='get_stock', arguments={'bin': 4}, id='')]
+    """
+
+    def __init__(
+        self,
+        tools: Any = (),
+        *,
+        rules: Iterable[Rule] = (),
+        skip_rules: Iterable[str] = (),
+        repair: bool = True,
+        shadow: bool = False,
+        confirm: Callable[[Decision], bool | Awaitable[bool]] | None = None,
+        reject_below: float = 0.5,
+        confirm_below: float = 0.8,
+        max_calls: int | None = None,
+        max_tokens: int | None = None,
+        polling_tools: Iterable[str] = (),
+        polling_seconds: float = 600,
+        fallbacks: Mapping[str, str] | None = None,
+        breaker_failures: int = 3,
+        breaker_seconds: float = 30,
+        policy: PolicySource = None,
+        report: bool = True,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        skipped = _names(skip_rules)
+        if unknown := sorted(skipped.difference(DEFAULT_RULES)):
+            raise ValueError(f"skip_rules takes {', '.join(DEFAULT_RULES)}, not {', '.join(unknown)}")
+        if not (0 <= reject_below <= 1 and 0 <= confirm_below <= 1):
+            raise ValueError("reject_below and confirm_below must be from 0 to 1")
+        if breaker_failures < 1 or breaker_seconds < 0:
+            raise ValueError("breaker_failures must be at least 1, and breaker_seconds not negative")
+        self.shadow = shadow
+        self.functions: dict[str, Callable[..., Any]] = {}
+        """Those decorated with `tool`, undecorated."""
+        self._confirm = confirm
+        self._report = report
+        self._screen = Screen(Toolset(()), {}, tuple(rules), skipped, repair, reject_below, confirm_below)
+        self._traffic = Traffic(
+            self._accepts,
+            clock,
+            max_calls,
+            max_tokens,
+            _names(polling_tools),
+            polling_seconds,
+            dict(fallbacks or {}),
+            breaker_failures,
+            breaker_seconds,
+        )
+        self._fleet = Fleet(policy)
+        self.set_tools(tools)
+
+    @property
+    def toolset(self) -> Toolset:
+        return self._screen.toolset
+
+    def set_tools(self, tools: Any) -> None:
+        """Replace the definitions. Breakers and runs are kept."""
+        tools = list(tools) if isinstance(tools, Iterator) else tools
+        toolset = Toolset.of(tools)
+        if tools and not toolset.tools and not isinstance(tools, Toolset):
+            raise ValueError(
+                "found no tool definitions: pass a provider's list, or a mapping of names to schemas"
+            )
+        self._tools = tools
+        self._screen = replace(self._screen, toolset=toolset, models=models_in(tools))
+
+    def add_tool(self, definition: ToolDefinition) -> None:
+        """Add a definition for checking. `offer` does not know in what form to send it."""
+        toolset = Toolset((*self.toolset.definitions, definition), complete=self.toolset.complete)
+        self._screen = replace(self._screen, toolset=toolset)
+
+    def check(
+        self,
+        name: str | None,
+        arguments: Any,
+        finish_reason: str | None = None,
+        run_id: str | None = None,
+        call_id: str | None = None,
+    ) -> Decision:
+        """Decide on one call; `arguments` is the raw text or a dict. With no run there is no history."""
+        sent = RawCall(name if isinstance(name, str) else "", arguments, call_id or "")
+        return self._decide(self._screen, sent, finish_reason, _run_id(run_id))
+
+    def check_reply(self, reply: Reply, run_id: str | None = None, *, tools: Any = None) -> list[Decision]:
+        """Decide on the calls of one model turn or, if it has none, on those written into its text.
+
+        `tools` are the definitions on offer in this turn, where they are not the guard's own.
+        """
+        run_id = _run_id(run_id)
+        screen = self._screen if tools is None else replace(self._screen, toolset=Toolset.of(tools))
+        if run_id is not None:
+            tokens = reply.usage.input + reply.usage.output if reply.usage else 0
+            self._traffic.start_turn(run_id, tokens, refused=reply.refusal is not None)
+        calls, leaked = reply.calls, not reply.calls
+        if leaked and screen.repair and not self.shadow:
+            leaks = find_leaked_calls(reply.text, screen.toolset.tools)
+            calls = [replace(leak, id=f"call_{state.new_id()}") for leak in leaks]
+        turn = state.new_id()
+        return [
+            self._decide(
+                screen,
+                call,
+                reply.finish_reason if call is calls[-1] else None,
+                run_id,
+                turn,
+                position,
+                leaked,
+            )
+            for position, call in enumerate(calls)
+        ]
+
+    def confirm(self, decision: Decision) -> Decision:
+        """Put a held call to the callback. Without one it is rejected. Other decisions pass through."""
+        if decision.action != CONFIRM:
+            return decision
+        answer = self._confirm(decision) if self._confirm else False
+        return self._answer(decision, wait_for(answer))
+
+    async def aconfirm(self, decision: Decision) -> Decision:
+        if decision.action != CONFIRM:
+            return decision
+        answer = self._confirm(decision) if self._confirm else False
+        return self._answer(decision, await answer if inspect.isawaitable(answer) else answer)
+
+    def record(self, call: Call, result: Any = None, error: object = None) -> list[Finding]:
+        """Say how a call ended; `error` is an exception or text. Returns what is wrong with the result."""
+        tool = self.toolset.tools.get(call.name)
+        raw = results.raw_result(result, error, tool)
+        findings = results.failures(raw, tool)
+        healthy = False if results.shows_outage(findings) else None if findings else True
+        # Without a result, nothing says that the run made no progress.
+        compared = call._permit and call._permit.step and raw.content is not None
+        digest = digest_text(text_of(raw.content)) if compared else ""
+        self._traffic.settle(call, failed=bool(findings), healthy=healthy, digest=digest)
+        if call._report:
+            call._report.finished(raw, findings)
+        return findings
+
+    def abandon(self, call: Call) -> None:
+        """Say that a call will not run, or was cancelled, so that a breaker does not wait for it."""
+        self._traffic.settle(call, failed=True, healthy=None, ran=False)
+
+    def fallback_for(self, call: Call) -> Call | None:
+        """The same arguments for the tool's fallback, if it has one that takes them and is not broken."""
+        run_id = call._permit.run_id if call._permit else _run_id(None)
+        return None if self.shadow else self._traffic.reroute(call, self._fleet.orders(run_id))
+
+    def breaker_state(self, tool: str) -> str:
+        """`closed`, `open` or `half_open`, by this guard's own experience."""
+        return self._traffic.state(tool)
+
+    def spend(self, tokens: int, run_id: str | None = None) -> None:
+        """Count tokens against `max_tokens`."""
+        if (run_id := _run_id(run_id)) is not None:
+            self._traffic.spend(run_id, tokens)
+
+    def end_run(self, run_id: str) -> None:
+        self._traffic.end_run(str(run_id))
+
+    def offer(self, tools: Any = None, run_id: str | None = None) -> Any:
+        """The definitions to send to the model, in the form given, with the fleet's hints."""
+        tools, given = (self._tools, False) if tools is None else (tools, True)
+        orders = self._fleet.orders(_run_id(run_id))
+        if self.shadow or not orders or not orders.has(HINT):
+            return tools
+        toolset = Toolset.of(tools) if given else self.toolset
+        hinted = add_hints(tools, lambda name: _hints(toolset, name, orders))
+        _mark(orders)
+        return hinted
+
+    def choose_model(self, model: str, run_id: str | None = None) -> str:
+        """This model, or its fallback while the fleet has switched."""
+        orders = self._fleet.orders(_run_id(run_id))
+        if self.shadow or not orders:
+            return model
+        entry = orders.find(MODEL, model)
+        _mark(orders)
+        return entry.target if entry else model
+
+    def tool(self, function: Function) -> Function:
+        """Decorate a function, sync or async, so that every call of it is checked and recorded."""
+        return guarded(self, function)
+
+    def _decide(
+        self,
+        screen: Screen,
+        sent: RawCall,
+        finish_reason: str | None,
+        run_id: str | None,
+        turn: str = "",
+        position: int = 0,
+        leaked: bool = False,
+    ) -> Decision:
+        decision = screen.decide(sent, finish_reason)
+        orders = self._fleet.orders(run_id)
+        self._traffic.review(decision, sent, run_id, orders, in_turn=bool(turn))
+        if leaked:
+            decision.findings.insert(
+                0, Finding(kind=LEAKED_CALL, message="was written into the reply's text")
+            )
+            decision.repairs.insert(0, LEAKED_CALL)
+        report, collector = None, state.collector if self._report else None
+        if collector and leaked:
+            # It belongs to the turn, and is not counted among calls.
+            collector.effect("repair", {"leaked_calls": 1}, detail=decision.action, run_id=run_id)
+        elif collector:
+            marks = None if self.shadow else orders
+            where = {"run_id": run_id, "turn": turn, "position": position, "finish_reason": finish_reason}
+            report = Report(collector, sent, screen.toolset, marks, **where)
+            report.decided(decision, shadow=self.shadow)
+        if self.shadow:
+            decision = self._as_sent(decision, sent, run_id)
+        for call in decision.calls:
+            call._report = report
+        return decision
+
+    def _as_sent(self, decision: Decision, sent: RawCall, run_id: str | None) -> Decision:
+        arguments = read_arguments(sent.arguments)
+        unchanged = len(decision.calls) == 1 and not decision.repairs and decision.calls[0].name == sent.name
+        if not unchanged:
+            for call in decision.calls:
+                self.abandon(call)
+        if isinstance(arguments, Finding):
+            # With no guard this could not have run either.
+            cause = feedback.say(f"Not run: {arguments.message}.")
+            return replace(
+                decision, action=REJECT, calls=[], feedback=cause, ends_run=False, would=decision.action
+            )
+        permit = decision.calls[0]._permit if unchanged else Permit(run_id, None)
+        calls = [Call(sent.name, arguments, sent.id, permit)]
+        return replace(
+            decision, action=EXECUTE, calls=calls, feedback="", ends_run=False, would=decision.action
+        )
+
+    def _answer(self, decision: Decision, approved: object) -> Decision:
+        report = decision.calls[0]._report
+        if approved:
+            if report:
+                report.released()
+            return replace(decision, action=EXECUTE, feedback="", reason="")
+        for call in decision.calls:
+            self.abandon(call)
+        if not self._confirm:
+            return replace(decision, action=REJECT, calls=[])
+        text = feedback.say(decision.feedback, feedback.declined())
+        denied = replace(decision, action=REJECT, calls=[], feedback=text, reason="denied")
+        if report:
+            report.decided(replace(denied, action=CONFIRM))
+        return denied
+
+    def _accepts(self, tool: str, call: Call) -> bool:
+        decision = self._screen.decide(RawCall(tool, call.arguments))
+        return decision.action == EXECUTE and not decision.repairs
+
+
+def wait_for(value: Any) -> Any:
+    """The value of a sync or async function, for a sync caller."""
+    if not inspect.isawaitable(value):
+        return value
+    import asyncio
+
+    async def result() -> Any:
+        return await value
+
+    return asyncio.run(result())
+
+
+def _run_id(given: object) -> str | None:
+    if given is not None:
+        return str(given)
+    run = state.current_run()
+    return run.id if run else None
+
+
+def _names(names: Iterable[str]) -> frozenset[str]:
+    return frozenset([names] if isinstance(names, str) else names)
+
+
+def _hints(toolset: Toolset, name: str, orders: Orders) -> dict[str, str]:
+    schema = toolset.tools[name].schema if name in toolset.tools else None
+    if not isinstance(schema, Schema):
+        return {}
+    worded = {entry.parameter: word_hint(schema, entry.parameter) for entry in orders.all(HINT, name)}
+    return {parameter: hint for parameter, hint in worded.items() if hint}
+
+
+def _mark(orders: Orders) -> None:
+    if state.collector and (orders.applied or orders.held_out):
+        state.collector.policy_used(orders.applied, orders.held_out)

@@ -1,0 +1,67 @@
+"""What the guard answers."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Final
+
+from toolvitals.findings import Finding
+
+if TYPE_CHECKING:
+    from toolvitals.guard.report import Report
+    from toolvitals.guard.traffic import Permit
+
+EXECUTE: Final = "execute"
+CONFIRM: Final = "confirm"
+REJECT: Final = "reject"
+
+
+@dataclass(slots=True)
+class Call:
+    """A call to run. Hand this very object to `Guard.record` afterwards."""
+
+    name: str
+    arguments: dict[str, Any]
+    id: str = ""
+    _permit: "Permit | None" = field(default=None, repr=False, compare=False)
+    _report: "Report | None" = field(default=None, repr=False, compare=False)
+
+
+@dataclass(slots=True)
+class Decision:
+    action: str
+    """`execute`, `confirm` or `reject`."""
+    calls: list[Call] = field(default_factory=list)
+    """Empty on reject; several where joined or wrapped calls were split."""
+    findings: list[Finding] = field(default_factory=list)
+    """Of the call as the model sent it, repaired or not, and of the run's behaviour."""
+    repairs: list[str] = field(default_factory=list)
+    confidence: float = 1.0
+    feedback: str = ""
+    """For the model: in place of a result, or after the result of a call that runs."""
+    reason: str = ""
+    """Why it does not run: `unknown_tool`, `truncated`, `schema`, `confidence`, `denied`, `storm`, `budget`,
+    `breaker` or `policy`."""
+    ends_run: bool = False
+    """The budget is spent, or the model goes on after being stopped."""
+    call_id: str = ""
+    would: str = ""
+    """In shadow mode, the action that it would have been."""
+
+
+class CallRejected(Exception):
+    """The guard did not let a call run. The message is the feedback for the model."""
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision.feedback)
+        self.decision = decision
+
+
+class RunStopped(CallRejected):
+    """The run must not go on."""
+
+
+class BadResult(Exception):
+    """A decorated tool's result broke its output schema. The message leaves the result out."""
+
+    def __init__(self, message: str, value: Any) -> None:
+        super().__init__(message)
+        self.value = value

@@ -1,0 +1,63 @@
+"""The fleet policy, as it bears on one run."""
+
+import time
+from collections.abc import Callable
+
+from toolvitals.collect import state
+from toolvitals.guard.feed import latest_policy
+from toolvitals.policy import Entry, Policy
+
+PolicySource = Policy | Callable[[], Policy | None] | None
+
+
+class Orders:
+    """The entries in force. It notes which were applied to the run and which held out, to measure them."""
+
+    __slots__ = ("applied", "entries", "held_out", "run_id")
+
+    def __init__(self, entries: dict[str, dict[str, list[Entry]]], run_id: str | None) -> None:
+        self.entries = entries
+        self.run_id = run_id
+        self.applied: tuple[str, ...] = ()
+        self.held_out: tuple[str, ...] = ()
+
+    def has(self, kind: str) -> bool:
+        return kind in self.entries
+
+    def find(self, kind: str, subject: str, *, target: str | None = None, mark: bool = True) -> Entry | None:
+        """The entry for this tool or model, unless the run is held out from it."""
+        found = self.all(kind, subject, target=target, mark=mark)
+        return found[0] if found else None
+
+    def all(self, kind: str, subject: str, *, target: str | None = None, mark: bool = True) -> list[Entry]:
+        found = []
+        for entry in self.entries.get(kind, {}).get(subject, ()):
+            if target not in (None, entry.target) or time.time() >= entry.expires_at:
+                continue
+            if self.run_id is not None and entry.holds_out(self.run_id):
+                self.held_out += (entry.id,) * (mark and entry.id not in self.held_out)
+            else:
+                self.applied += (entry.id,) * (mark and entry.id not in self.applied)
+                found.append(entry)
+        return found
+
+
+class Fleet:
+    def __init__(self, source: PolicySource) -> None:
+        self._source = (lambda: source) if isinstance(source, Policy) else source or latest_policy
+        self._fetched = source is None
+        self._index: tuple[Policy | None, dict[str, dict[str, list[Entry]]]] = (None, {})
+        self.orders(None)  # Start fetching, so that the first call need not go without.
+
+    def orders(self, run_id: str | None) -> Orders | None:
+        """None where nothing is in force."""
+        if self._fetched and state.collector is None:
+            return None
+        policy = self._source()
+        indexed, entries = self._index
+        if policy is not indexed:
+            entries = {}
+            for entry in policy.in_force(time.time()) if policy else ():
+                entries.setdefault(entry.kind, {}).setdefault(entry.tool or entry.model, []).append(entry)
+            self._index = (policy, entries)
+        return Orders(entries, run_id) if entries else None

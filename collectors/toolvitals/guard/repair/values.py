@@ -1,0 +1,160 @@
+"""Repair of values. It acts only where the validator found fault, so nothing valid is ever touched."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+from itertools import islice
+from typing import Any, Final
+
+from jsonschema_rs import ValidationError
+
+from toolvitals.checks.arguments import parse_json
+from toolvitals.checks.schema import Schema
+from toolvitals.guard.repair.syntax import read_values
+
+Path = tuple[str | int, ...]
+Fixes = dict[Path, tuple[str, Any]]
+"""For each place, the repair's name and the new value."""
+
+_NO_READING: Final = object()
+_DROPPED: Final = object()
+# Each round undoes one layer of text inside text.
+_MAX_ROUNDS: Final = 12
+_MAX_ERRORS: Final = 10_000
+_MAX_EXACT: Final = 2**53
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,40})?(?:[eE][-+]?[0-9]{1,2})?")
+
+
+def repair_values(arguments: dict[str, Any], schema: Schema) -> tuple[dict[str, Any], list[str]]:
+    """A copy with every fault that has one reading put right, and the names of the repairs."""
+    repairs: list[str] = []
+    repaired = arguments
+    for _ in range(_MAX_ROUNDS):
+        fixes, _complete = _fixes(schema.errors(repaired))
+        if not fixes:
+            return repaired, repairs
+        repairs += [name for name, _value in fixes.values()]
+        repaired = _apply(repaired, fixes)
+    return arguments, []  # The schema pulls a value two ways.
+
+
+def whole_numbers(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """12.0 as 12 where the schema wants an integer: the same JSON value, but one that `range` takes."""
+    if not schema.mentions_integers or not _holds_whole_float(arguments):
+        return arguments
+    result: dict[str, Any] = _as_integers(arguments, [schema.json_schema], schema)
+    return result
+
+
+def _fixes(errors: Iterable[ValidationError]) -> tuple[Fixes, bool]:
+    """The fixes for these errors, and whether each error has one."""
+    fixes: Fixes = {}
+    unfixed = []
+    for error in islice(errors, _MAX_ERRORS):
+        path, facts = tuple(error.instance_path), error.kind.as_dict()
+        if error.instance is None and _is_property(error):
+            found: Fixes = {path: ("null_dropped", _DROPPED)}
+        elif "context" in facts:
+            found = _union_fixes(facts["context"])
+        else:
+            name, value = _reading(error.instance, error.kind.name, facts)
+            found = {} if value is _NO_READING else {path: (name, value)}
+        fixes.update(found)
+        if not found:
+            unfixed.append(path)
+    fixes.pop((), None)
+    return fixes, all(path in fixes for path in unfixed)
+
+
+def _union_fixes(branches: list[list[ValidationError]]) -> Fixes:
+    """Only what all the branches that can be reached agree on."""
+    reachable = [fixes for fixes, complete in map(_fixes, branches) if complete]
+    return {
+        path: fix
+        for path, fix in (reachable[0].items() if reachable else ())
+        if all(path in other and other[path][1] == fix[1] for other in reachable)
+    }
+
+
+def _is_property(error: ValidationError) -> bool:
+    """A listed field, as opposed to an item or a map's entry, where null may mean something."""
+    steps, key = error.evaluation_path, error.instance_path[-1:]
+    return any(step == "properties" and steps[at + 1 : at + 2] == key for at, step in enumerate(steps) if key)
+
+
+def _reading(value: Any, keyword: str, facts: dict[str, Any]) -> tuple[str, Any]:
+    if not isinstance(value, str):
+        return "", _NO_READING
+    if keyword == "type":
+        return "string_decoded", _decode(value, facts["types"])
+    if keyword not in ("enum", "const"):
+        return "", _NO_READING
+    options = facts["options"] if keyword == "enum" else list(facts.values())
+    folded = value.strip().casefold()
+    same = [option for option in options if isinstance(option, str) and option.strip().casefold() == folded]
+    if same:
+        return "enum_case", same[0] if len(set(same)) == 1 else _NO_READING
+    decoded = _decode(value, ("number", "boolean"))
+    listed = any(
+        option == decoded and (type(option) is bool) == (type(decoded) is bool) for option in options
+    )
+    return "string_decoded", decoded if listed else _NO_READING
+
+
+def _decode(text: str, types: Iterable[str]) -> Any:
+    """The value that the text spells, if it is of one of the types. "null" stays: it may be a word."""
+    text = text.strip()
+    if text.startswith(("[", "{")):
+        try:
+            (value,) = read_values(text)
+        except ValueError:
+            return _NO_READING
+        return value if ("array" if isinstance(value, list) else "object") in types else _NO_READING
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true" if "boolean" in types else _NO_READING
+    # Full-width digits are digits, but normalising would also turn 10² into 102.
+    text = "".join(unicodedata.normalize("NFKC", c) if "－" <= c <= "９" else c for c in text[:100])
+    if not _NUMBER.fullmatch(text):
+        return _NO_READING
+    if "integer" in types and (exact := Decimal(text)) == exact.to_integral_value():
+        return int(exact)
+    return parse_json(text) if "number" in types else _NO_READING
+
+
+def _apply(value: Any, fixes: Fixes) -> Any:
+    """Copies only the containers on the way to a fix: the caller's arguments stay as they were sent."""
+    if () in fixes:
+        return fixes[()][1]
+    below: dict[str | int, Fixes] = {}
+    for path, fix in fixes.items():
+        below.setdefault(path[0], {})[path[1:]] = fix
+    copy: Any = dict(value) if isinstance(value, dict) else list(value)
+    for key, inner in below.items():
+        key = str(key) if isinstance(copy, dict) else int(key)
+        copy[key] = _apply(copy[key], inner)
+        if copy[key] is _DROPPED:
+            del copy[key]
+    return copy
+
+
+def _holds_whole_float(value: Any) -> bool:
+    for item in value.values() if type(value) is dict else value:
+        kind = type(item)
+        if (kind is float and item.is_integer()) or (
+            (kind is dict or kind is list) and _holds_whole_float(item)
+        ):
+            return True
+    return False
+
+
+def _as_integers(value: Any, nodes: list[Any], schema: Schema) -> Any:
+    forms = schema.forms(*nodes)
+    if isinstance(value, dict):
+        return {key: _as_integers(item, schema.member(forms, key), schema) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_integers(item, schema.member(forms, at), schema) for at, item in enumerate(value)]
+    if isinstance(value, float) and value.is_integer() and abs(value) <= _MAX_EXACT:
+        types = schema.types(forms)
+        return int(value) if "integer" in types and "number" not in types else value
+    return value

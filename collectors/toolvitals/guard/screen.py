@@ -1,0 +1,142 @@
+"""The first two lines of defence, schema and meaning. They need no memory of other calls."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+from pydantic import BaseModel
+
+from toolvitals.checks.arguments import MALFORMED_STOPS, parse_json
+from toolvitals.checks.call import CheckedCall, check_call
+from toolvitals.checks.schema import Schema
+from toolvitals.checks.toolset import Tool, Toolset
+from toolvitals.findings import (
+    BAD_FORMAT,
+    FAILURES,
+    IMPLAUSIBLE_VALUE,
+    MALFORMED_ARGUMENTS,
+    SCHEMA_VIOLATION,
+    TRUNCATED,
+    UNDECLARED_PARAMETER,
+    UNKNOWN_TOOL,
+    Finding,
+)
+from toolvitals.formats.model import RawCall
+from toolvitals.guard import feedback
+from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
+from toolvitals.guard.repair import repair_call
+from toolvitals.guard.repair.values import whole_numbers
+from toolvitals.guard.rules import Rule, check_model
+from toolvitals.text import to_json
+
+_UNREADABLE: Final = {UNKNOWN_TOOL: "unknown_tool", TRUNCATED: "truncated", MALFORMED_ARGUMENTS: "schema"}
+_CHECK_OF_KEYWORD: Final = {
+    "required": "parameters",
+    "additionalProperties": "parameters",
+    "unevaluatedProperties": "parameters",
+    "type": "types",
+    "enum": "enums",
+    "const": "enums",
+}
+
+
+@dataclass(slots=True)
+class Screen:
+    toolset: Toolset
+    models: Mapping[str, type[BaseModel]] = field(default_factory=dict)
+    rules: Collection[Rule] = ()
+    skip_rules: Collection[str] = ()
+    repair: bool = True
+    reject_below: float = 0.5
+    confirm_below: float = 0.8
+
+    def decide(self, sent: RawCall, finish_reason: str | None = None) -> Decision:
+        checked = self._check(sent, finish_reason)
+        decision = Decision(EXECUTE, findings=checked.findings, call_id=sent.id)
+        if not checked.findings:
+            return self._judge(decision, [(sent.name, checked)])
+        parts = [(sent.name, checked)]
+        kinds = {finding.kind for finding in checked.findings}
+        hopeless = TRUNCATED in kinds or sent.malformed or finish_reason in MALFORMED_STOPS
+        if self.repair and not hopeless and not kinds.isdisjoint(FAILURES):
+            repaired = repair_call(sent.name, sent.arguments, self.toolset, finish_reason)
+            if repaired:
+                parts = [(name, self._check(RawCall(name, arguments))) for name, arguments in repaired.calls]
+                decision.repairs = repaired.repairs
+        return self._judge(decision, parts)
+
+    def _check(self, call: RawCall, finish_reason: str | None = None) -> CheckedCall:
+        checked = check_call(call, self.toolset, finish_reason)
+        if not checked.arguments_checked and not checked.findings and checked.arguments:
+            # Python objects among the values: judge them by the JSON that they stand for.
+            image = RawCall(call.name, parse_json(to_json(checked.arguments)))
+            checked.findings = check_call(image, self.toolset).findings
+        if checked.findings and self.skip_rules:
+            checked.findings = [
+                f for f in checked.findings if f.kind != IMPLAUSIBLE_VALUE or f.keyword not in self.skip_rules
+            ]
+        return checked
+
+    def _judge(self, decision: Decision, parts: list[tuple[str, CheckedCall]]) -> Decision:
+        """Split calls stand or fall together: the model made one call and gets one answer."""
+        for name, checked in parts:
+            tool, arguments, faults = self.toolset.tools.get(name), checked.arguments or {}, checked.findings
+            if self.rules or self.models:
+                faults = faults + self._own_findings(name, arguments, faults)
+            if faults:
+                decision.findings = list(dict.fromkeys(decision.findings + faults))
+                self._weigh(decision, name, tool, faults)
+                if decision.action == REJECT:
+                    decision.calls, decision.repairs = [], []
+                    return decision
+            if tool and isinstance(tool.schema, Schema):
+                arguments = whole_numbers(arguments, tool.schema)
+            place = len(decision.calls)
+            call_id = f"{decision.call_id or 'call'}_{place + 1}" if place else decision.call_id
+            decision.calls.append(Call(name, arguments, call_id))
+        return decision
+
+    def _own_findings(self, name: str, arguments: dict[str, Any], faults: list[Finding]) -> list[Finding]:
+        if any(fault.kind in FAILURES for fault in faults):
+            return []
+        refused = check_model(self.models[name], arguments) if name in self.models else []
+        return refused or [finding for rule in self.rules if (finding := rule.check(name, arguments))]
+
+    def _weigh(self, decision: Decision, name: str, tool: Tool | None, faults: list[Finding]) -> None:
+        if tool and _takes_any_parameter(tool):
+            faults = [fault for fault in faults if fault.kind != UNDECLARED_PARAMETER]
+        score = confidence(faults)
+        decision.confidence = min(decision.confidence, score)
+        if broken := next((fault for fault in faults if fault.kind in FAILURES), None):
+            decision.action, decision.reason = REJECT, _UNREADABLE.get(broken.kind, "schema")
+        elif score < self.reject_below:
+            decision.action, decision.reason = REJECT, "confidence"
+        elif score < self.confirm_below:
+            decision.action, decision.reason = CONFIRM, "confidence"
+        else:
+            return
+        decision.feedback = feedback.about_call(name, self.toolset, faults, held=decision.action == CONFIRM)
+
+
+def confidence(findings: Iterable[Finding]) -> float:
+    """The mean of four checks: parameters exist, types match, enums hold, values are plausible."""
+    failed = set()
+    for finding in findings:
+        if finding.kind in _UNREADABLE:
+            return 0.0
+        if finding.kind == UNDECLARED_PARAMETER:
+            failed.add("parameters")
+        elif finding.kind == SCHEMA_VIOLATION:
+            failed.add(_CHECK_OF_KEYWORD.get(finding.keyword, "values"))
+        elif finding.kind in (BAD_FORMAT, IMPLAUSIBLE_VALUE):
+            failed.add("values")
+    return 1 - len(failed) / 4
+
+
+def _takes_any_parameter(tool: Tool) -> bool:
+    """The schema says in so many words that it takes names which it does not list."""
+    schema = tool.schema
+    return isinstance(schema, Schema) and any(
+        form.get("additionalProperties", False) is not False or "patternProperties" in form
+        for form in schema.forms(schema.json_schema)
+    )

@@ -1,0 +1,268 @@
+"""The stage that turns what the whole fleet has seen into its policy."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Final, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from toolvitals.checks.blame import is_outage
+from toolvitals.checks.dialects import to_json_schema
+from toolvitals.checks.outline import Outline
+from toolvitals.events import ActionEvent, ToolsEvent
+from toolvitals.findings import BAD_FORMAT, BAD_RESULT, RESULT_FAILURES, SCHEMA_VIOLATION
+from toolvitals.guard.hints import word_hint
+from toolvitals.policy import BREAKER, FALLBACK, HINT, MODEL, RULE, Policy
+from toolvitals_jobs.observer import Observer
+from toolvitals_jobs.policy.evidence import MAX_TRACKED, Health, Slips
+from toolvitals_jobs.policy.ledger import ENDED, Ledger, Line
+from toolvitals_jobs.policy.settings import PolicySettings
+from toolvitals_store.incidents import Incident
+from toolvitals_store.rows import CallRow, DocumentRow, Rows
+
+_STATE_VERSION: Final = 1
+_MAX_SCHEMA_BYTES: Final = 50_000
+_INDEX = re.compile(r"\[\d+\]")
+# Providers answer with the snapshot behind the name that was asked for.
+_SNAPSHOT = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{3,4})")
+_METRICS_OF: Final = {BREAKER: ("tool_error_rate",), HINT: ("param_compliance", "argument_shape")}
+
+Value = TypeVar("Value")
+
+
+class _State(Struct):
+    v: int = _STATE_VERSION
+    now: float = 0
+    revision: int = 0
+    ledger: Ledger = field(default_factory=Ledger)
+    schemas: dict[str, str] = field(default_factory=dict)
+    calls: dict[str, int] = field(default_factory=dict)
+    """By tool, for the tools with a parameter that has gone wrong."""
+    health: dict[str, Health] = field(default_factory=dict)
+    slips: dict[str, Slips] = field(default_factory=dict)
+
+
+class PolicyStage(Observer):
+    def __init__(
+        self, agent: str, environment: str, settings: PolicySettings, incidents: Mapping[str, Incident]
+    ) -> None:
+        self._agent, self._environment = agent, environment
+        self._settings, self._incidents = settings, incidents
+        self._state = _State()
+        self._counted_version = self._published = 0
+
+    def on_tools(self, event: ToolsEvent, time: float) -> None:
+        for tool in event.tools:
+            schema = msgspec.json.encode(tool.parameters)
+            if len(schema) <= _MAX_SCHEMA_BYTES:
+                _remember(self._state.schemas, tool.name, schema.decode())
+
+    def on_call(self, call: CallRow) -> None:
+        if call.tool in self._state.calls:
+            self._state.calls[call.tool] += 1
+        if call.parameter:
+            for parameter in _wrong_parameters(call):
+                self._slip(call, parameter)
+            self._touch()
+
+    def on_settled(self, call: CallRow) -> None:
+        if call.policy_applied or call.policy_held_out:
+            self._measure(call)
+        if call.answered and (call.failed or self._state.health):
+            self._follow_health(call)
+            self._touch()
+
+    def on_action(self, event: ActionEvent, time: float) -> None:
+        by = event.by or "operator"
+        if event.action in ("enable_policy", "disable_policy") and event.target:
+            for id, line in self._state.ledger.lines.items():
+                if line.status != ENDED and event.target in (id, line.facts.get("incident")):
+                    self._switch(line, event, by)
+        elif event.action in ("approve_path", "reject_path"):
+            self._review(event, time, by)
+        self._touch()
+
+    def advance(self, now: float) -> None:
+        self._state.now = now
+        self._state.ledger.expire(now)
+        for incident in self._incidents.values():
+            self._answer(incident, now)
+        self._touch()
+
+    def publish(self, rows: Rows) -> None:
+        state = self._state
+        if state.revision != self._published:
+            self._published = state.revision
+            policy = Policy(
+                agent=self._agent,
+                environment=self._environment,
+                version=state.ledger.version,
+                entries=state.ledger.entries(),
+            )
+            body = policy.model_dump_json()
+            rows.documents.append(DocumentRow(self._agent, self._environment, "policy", state.revision, body))
+
+    def dump(self) -> bytes:
+        return msgspec.json.encode(self._state)
+
+    def restore(self, state: bytes) -> None:
+        self._state = msgspec.json.decode(state, type=_State)
+        if self._state.v > _STATE_VERSION:
+            raise ValueError("the policy's state was written by a newer version of toolvitals")
+        self._counted_version, self._published = self._state.ledger.version, 0
+
+    def _follow_health(self, call: CallRow) -> None:
+        state, tool = self._state, call.ran_as or call.tool
+        failures = [detail for detail in call.details if detail[0] in RESULT_FAILURES]
+        if not failures:
+            if tool in state.health and state.health[tool].succeed():
+                del state.health[tool]
+                state.ledger.end(f"{BREAKER}:{tool}", state.now)
+            return
+        outage = any(kind == BAD_RESULT or is_outage(keyword, got) for kind, _, keyword, _, got in failures)
+        if not outage or ("unknown_tool" in call.findings and not call.ran_as):
+            return
+        health = _remember(state.health, tool, state.health.get(tool) or Health())
+        time, lasts = self._time_of(call), self._settings.breaker_seconds
+        if health.fail(time, call.run, self._settings.breaker_failures) or state.ledger.live(
+            f"{BREAKER}:{tool}"
+        ):
+            summary = f"Stop calling {tool}, which is failing everywhere."
+            self._propose(f"{BREAKER}:{tool}", BREAKER, time, lasts, tool=tool, summary=summary)
+
+    def _slip(self, call: CallRow, parameter: str) -> None:
+        state, id = self._state, f"{HINT}:{call.tool}:{parameter}"
+        if call.tool not in state.schemas:
+            return
+        calls = _remember(state.calls, call.tool, state.calls.get(call.tool, 1))
+        slips = _remember(state.slips, id, state.slips.get(id) or Slips())
+        time = self._time_of(call)
+        if not slips.add(time, call.run, calls, self._settings.hint_failures):
+            return
+        slips.seen.clear()
+        # A name that the schema does not list came from traffic, and gets no hint.
+        if hint := word_hint(
+            Outline(to_json_schema(msgspec.json.decode(state.schemas[call.tool]))), parameter
+        ):
+            facts = {"tool": call.tool, "parameter": parameter, "hint": hint}
+            summary = f"Add a hint to {parameter} of {call.tool}, which keeps going wrong."
+            self._propose(id, HINT, time, self._settings.hint_hours * 3600, summary=summary, **facts)
+
+    def _answer(self, incident: Incident, now: float) -> None:
+        ledger = self._state.ledger
+        for line in ledger.lines.values():
+            if line.status != ENDED and not line.facts.get("incident") and _concerns(incident, line):
+                ledger.amend(line, incident=incident.id)
+        if incident.is_notice:
+            return
+        named = [cause.value for cause in incident.causes if cause.dimension == "model"]
+        for model, fallback in self._settings.fallback_models.items():
+            if any(_is_model(value, model) for value in named):
+                facts = {"model": model, "target": fallback, "incident": incident.id}
+                summary = f"Use {fallback} in place of {model}, which an incident names."
+                lasts = self._settings.model_hours * 3600
+                self._propose(f"{MODEL}:{model}", MODEL, now, lasts, summary=summary, **facts)
+
+    def _review(self, event: ActionEvent, time: float, by: str) -> None:
+        failed, _, tool = event.target[:450].rpartition(">")
+        if not failed or not tool:
+            return
+        ledger, route = self._state.ledger, f"{failed}>{tool}"
+        lasts = event.until - time if event.until else self._settings.path_days * 86_400
+        ledger.end(f"{FALLBACK if event.action == 'reject_path' else RULE}:{route}", time)
+        if event.action == "reject_path":
+            # A person has decided, and a prohibition is not an experiment: no proposal, no hold-out.
+            summary = f"Do not let {tool} follow a failure of {failed}."
+            ledger.propose(
+                f"{RULE}:{route}", RULE, time, lasts, enabled_by=by, tool=failed, target=tool, summary=summary
+            )
+        elif failed != "refusal":
+            summary = f"Use {tool} while {failed} is unavailable."
+            self._propose(
+                f"{FALLBACK}:{route}", FALLBACK, time, lasts, tool=failed, target=tool, summary=summary
+            )
+
+    def _switch(self, line: Line, event: ActionEvent, by: str) -> None:
+        if event.until and event.until != line.expires_at:
+            line.expires_at = event.until
+            self._state.ledger.version += 1
+        if event.action == "enable_policy":
+            self._state.ledger.amend(line, "enabled", enabled_by=by)
+        else:
+            self._state.ledger.amend(line, "disabled", enabled_by="")
+
+    def _propose(self, id: str, kind: str, time: float, lasts: float, **facts: Any) -> None:
+        # Imported history must not steer today's fleet.
+        if time + lasts > self._state.now:
+            by = "configuration" if kind in self._settings.enable else ""
+            self._state.ledger.propose(
+                id, kind, time, lasts, enabled_by=by, hold_out=self._settings.hold_out, **facts
+            )
+
+    def _measure(self, call: CallRow) -> None:
+        for id in (*call.policy_applied, *call.policy_held_out):
+            line = self._state.ledger.lines.get(id)
+            if line and line.status == "enabled" and (failed := _outcome(line, call)) is not None:
+                tally = line.applied if id in call.policy_applied else line.held_out
+                tally.add(call.run, failed=failed, blocked=call.blocked)
+                self._revise()
+
+    def _time_of(self, call: CallRow) -> float:
+        return min(call.time_ms / 1000, self._state.now)
+
+    def _touch(self) -> None:
+        if self._state.ledger.version != self._counted_version:
+            self._counted_version = self._state.ledger.version
+            self._revise()
+
+    def _revise(self) -> None:
+        # From the clock, so that it outranks what is stored even if the state has been lost.
+        self._state.revision = max(self._state.revision + 1, int(self._state.now * 1_000_000))
+
+
+def _wrong_parameters(call: CallRow) -> list[str]:
+    paths = (path for kind, path, *_ in call.details if path and kind in (SCHEMA_VIOLATION, BAD_FORMAT))
+    return list(dict.fromkeys(_INDEX.sub("[]", path) for path in paths))
+
+
+def _outcome(line: Line, call: CallRow) -> bool | None:
+    """Whether the call failed in the way that the entry should prevent; None if it says nothing of that."""
+    if line.kind == MODEL:
+        return call.failed if call.failed or call.answered else None
+    if line.kind == RULE:
+        return False
+    if call.tool != line.facts["tool"]:
+        return None
+    if line.kind == HINT:
+        return line.facts["parameter"] in _wrong_parameters(call) if call.arguments_checked else None
+    if call.blocked:
+        return line.kind == FALLBACK
+    return not RESULT_FAILURES.isdisjoint(call.findings) if call.answered else None
+
+
+def _concerns(incident: Incident, line: Line) -> bool:
+    """Whether the entry is a correction for this incident."""
+    metrics = _METRICS_OF.get(line.kind, ())
+    signals = [
+        (incident.metric, incident.tool),
+        *((signal.metric, signal.tool) for signal in incident.signals),
+    ]
+    return any(metric in metrics and tool in (None, line.facts["tool"]) for metric, tool in signals) and (
+        incident.tool in (None, line.facts["tool"])
+    )
+
+
+def _is_model(answered: str, asked: str) -> bool:
+    return answered == asked or (
+        answered.startswith(asked) and bool(_SNAPSHOT.fullmatch(answered[len(asked) :]))
+    )
+
+
+def _remember(table: dict[str, Value], key: str, value: Value) -> Value:
+    """Keep it as the newest, and forget the oldest past the bound."""
+    table.pop(key, None)
+    table[key] = value
+    if len(table) > MAX_TRACKED:
+        del table[next(iter(table))]
+    return value
