@@ -11,7 +11,6 @@ from toolvitals_store import Store
 from toolvitals_store.rows import Rows
 
 CHECKPOINT_SECONDS: Final = 30
-ROLLUP_SECONDS: Final = 2
 _DELETIONS: Final = ("delete_run", "delete_agent")
 
 
@@ -29,7 +28,6 @@ class Pipeline:
         self._unwritten: Rows | None = None
         self._deletions: list[ActionEvent] = []
         self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
-        self._rollup_due = 0.0
         self._unsaved = False
         self.checkpointed = 0
         """The log before this offset is no longer needed."""
@@ -67,13 +65,17 @@ class Pipeline:
         self._publish()
         if time.monotonic() >= self._checkpoint_due and self._unsaved:
             self.checkpoint()
-        elif time.monotonic() >= self._rollup_due:
-            self._refresh_rollups()
+        else:
+            self._store.refresh_rollups(lazy=True)
+
+    def finish(self) -> None:
+        """Bring the store up to date where no more input will come and no checkpoint is needed."""
+        self._store.refresh_rollups()
 
     def checkpoint(self) -> None:
         # Rows and rollups first: a crash before the checkpoint replays them, which changes nothing.
         self._write()
-        self._refresh_rollups()
+        self._store.refresh_rollups()
         offset = self._processor.resume_offset
         self._store.save_checkpoint(self._log, self._epoch, offset, self._processor.dump())
         self.checkpointed, self._unsaved = offset, False
@@ -109,9 +111,3 @@ class Pipeline:
             if whole_agent:
                 self._processor.forget_agent(action.agent, action.environment)
             del self._deletions[0]
-
-    def _refresh_rollups(self) -> None:
-        started = time.monotonic()
-        self._store.refresh_rollups()
-        # Under load they take a fixed share of the time, however many rows a minute holds.
-        self._rollup_due = started + max(ROLLUP_SECONDS, 15 * (time.monotonic() - started))

@@ -1,9 +1,10 @@
 """Decoding events that come from outside. One bad event is reported and never costs the rest."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Final
 
-import msgspec
 from pydantic import Field, TypeAdapter, ValidationError
 
 from toolvitals.collect.judge import Judge
@@ -14,7 +15,6 @@ EVENTS: Final[TypeAdapter[list[Event]]] = TypeAdapter(list[Annotated[Event, Fiel
 _INCOMING: Final[TypeAdapter[Event | RawCallEvent]] = TypeAdapter(
     Annotated[Event | RawCallEvent, Field(discriminator="kind")]
 )
-_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 @dataclass(slots=True)
@@ -29,7 +29,7 @@ class Decoded:
 
 
 def decode_events(body: bytes, judge: Judge) -> Decoded:
-    """Decode a JSON array of events, one event, or JSON Lines. Raises ValueError if the body is none of these."""
+    """Decode a JSON array of events, one event, or JSON Lines. Raises ValueError for any other body."""
     try:
         events = EVENTS.validate_json(body)
         return Decoded(events, len(events), payload=body)
@@ -37,7 +37,9 @@ def decode_events(body: bytes, judge: Judge) -> Decoded:
         decoded = Decoded()
     for index, item in enumerate(_items(body)):
         try:
-            decoded.events += parse_event(msgspec.json.decode(item), judge)
+            if isinstance(item, ValueError):
+                raise item
+            decoded.events += parse_event(item, judge)
             decoded.accepted += 1
         except (ValueError, RecursionError) as error:
             decoded.rejected.append((index, str(error)))
@@ -73,17 +75,26 @@ def events_schema() -> dict[str, Any]:
     }
 
 
-def _items(body: bytes) -> list[Any]:
-    body = body.removeprefix(b"\xef\xbb\xbf").strip()
+def _items(body: bytes) -> Iterable[Any]:
+    """Decoded values, with the error in the place of a line that is not JSON.
+
+    The standard parser takes NaN and lone surrogates, so that they cost only the event that holds them.
+    """
+    value = _loads(body)
+    if isinstance(value, list | dict):
+        return value if isinstance(value, list) else [value]
+    lines = [line for line in body.splitlines() if line.strip()]
+    if len(lines) > 1 and isinstance(_loads(lines[0]), dict):
+        return map(_loads, lines)
+    cause = f": {value}" if isinstance(value, ValueError) else ""
+    raise ValueError(f"expected a JSON array of events, or JSON Lines{cause}")
+
+
+def _loads(text: bytes) -> Any:
     try:
-        if body.startswith(b"{"):
-            return [msgspec.json.decode(body, type=msgspec.Raw)]
-        return _split_array(body)
-    except (msgspec.DecodeError, RecursionError) as error:
-        lines = [line for line in body.splitlines() if line.strip()]
-        if len(lines) > 1 and lines[0].startswith(b"{") and lines[0].rstrip().endswith(b"}"):
-            return lines
-        raise ValueError(f"expected a JSON array of events, or JSON Lines: {error}") from None
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        return ValueError(f"not valid JSON ({error})")
 
 
 def _reason(error: ValidationError, item: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""The run stage of one stream: drops duplicates, pairs results with calls, and judges each run's behaviour."""
+"""The run stage of one stream: drops duplicates, pairs results with calls and judges behaviour."""
 
 from collections.abc import Sequence
 from typing import Final
@@ -173,14 +173,15 @@ class RunStage:
             key = call_key(event.agent, event.environment, event.run, event.turn, event.position)
             if key in run.waiting:
                 self._answer(run, run.waiting[key], event.result)
-            return key in run.calls
+            if key in run.calls or not event.call_id:
+                return key in run.calls
         for row in run.waiting.values():
             if row.call_id == event.call_id:
                 if self._repeats_an_answer(run, row, event):
                     break
                 self._answer(run, row, event.result)
                 return True
-        return any(row.call_id == event.call_id for row in reversed(run.history.steps))
+        return event.turn is None and any(row.call_id == event.call_id for row in run.history.steps)
 
     @staticmethod
     def _repeats_an_answer(run: Run, waiting: CallRow, event: ResultEvent) -> bool:

@@ -30,7 +30,7 @@ def decode_request(body: bytes, content_type: str) -> tuple[list[Span], int]:
 
 
 def spans_from_json(request: Any, on_reject: OnReject | None = None) -> list[Span]:
-    """Raises ValueError if this is not an export request, or for a bad span where `on_reject` is not given."""
+    """Raises ValueError if this is no export request, or for a bad span when there is no `on_reject`."""
     spans = []
     try:
         # Tempo's exports use the names of OTLP before 1.0.

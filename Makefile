@@ -1,0 +1,41 @@
+# Every target sets up what it needs in .venv. Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+INSTALL := $(UV) pip install --quiet --python $(BIN)/python --constraints requirements.lock
+
+.PHONY: demo test lint bench lock clean
+
+demo: .venv/.server
+	$(BIN)/toolvitals demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest --numprocesses 2 --dist loadscope $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lock: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
+		--no-header --no-annotate pyproject.toml --output-file requirements.lock
+
+clean:
+	rm -rf .venv .cache
+
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "uv>=0.9"
+
+.venv/.server: pyproject.toml requirements.lock | $(UV)
+	$(INSTALL) --editable ".[server]"
+	touch $@
+
+.venv/.dev: pyproject.toml requirements.lock | $(UV)
+	$(INSTALL) --editable ".[server,router,constrain]" --group dev
+	touch $@ .venv/.server

@@ -1,0 +1,129 @@
+"""`toolvitals analyze`: the server's own pipeline, on a store that lasts as long as the command."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Final
+
+import click
+
+from toolvitals.checks.arguments import read_arguments
+from toolvitals.collect.judge import Judge
+from toolvitals.collect.privacy import Privacy
+from toolvitals_jobs.cli import CommandError
+from toolvitals_jobs.cli.conditions import Condition, exit_if_any_holds, fail_on_option
+from toolvitals_jobs.cli.files import FileInput, file_options
+from toolvitals_jobs.cli.report import json_option, print_report
+from toolvitals_jobs.log import Record
+from toolvitals_jobs.pipeline import Pipeline
+from toolvitals_jobs.processor import ProcessorSettings
+from toolvitals_jobs.settings import SettingsError, load_settings
+from toolvitals_store import Store, StoreError
+from toolvitals_store.report import build_report
+from toolvitals_store.rows import CallRow
+
+_RECORDS_A_WRITE: Final = 20
+
+
+@contextmanager
+def temporary_store() -> Iterator[Store]:
+    try:
+        with Store.temporary() as store:
+            yield store
+    except StoreError as error:
+        raise CommandError(str(error)) from None
+
+
+def load_files(
+    store: Store,
+    paths: Sequence[str],
+    *,
+    agent: str = "default",
+    environment: str = "default",
+    judge: Judge | None = None,
+    settings: ProcessorSettings | None = None,
+) -> int:
+    """Run the files through the pipeline as one stream, and give the number of rejected lines."""
+    settings = settings or ProcessorSettings()
+    source = FileInput(paths, judge or settings.judge(), agent, environment)
+    pipeline = Pipeline(store, settings, "files")
+    # One time of arrival for all, so that the result does not depend on the speed of reading.
+    now = time.time()
+    records: list[Record] = []
+    for offset, events in enumerate(source):
+        records.append(Record(offset, now, events))
+        if len(records) == _RECORDS_A_WRITE:
+            pipeline.handle(records)
+            records.clear()
+    pipeline.handle(records)
+    pipeline.finish()
+    return source.rejected
+
+
+@contextmanager
+def analysed(
+    paths: Sequence[str], *, agent: str = "default", environment: str = "default"
+) -> Iterator[tuple[Store, int]]:
+    with temporary_store() as store:
+        yield store, load_files(store, paths, agent=agent, environment=environment)
+
+
+@click.command()
+@file_options
+@json_option
+@click.option("--calls", "as_calls", is_flag=True, help="Print a JSON line for each call, unmasked.")
+@fail_on_option
+@click.option(
+    "--config", type=click.Path(path_type=Path), help="A server's TOML file, for detection and prices."
+)
+def analyze(
+    files: Sequence[str],
+    agent: str,
+    environment: str,
+    polling: Sequence[str],
+    as_json: bool,
+    as_calls: bool,
+    conditions: Sequence[Condition],
+    config: Path | None,
+) -> None:
+    """Analyse FILES as one stream, in order, with no server ("-" is standard input)."""
+    if as_json and as_calls:
+        raise click.UsageError("choose one of --json and --calls")
+    try:
+        settings = load_settings(config)
+    except SettingsError as error:
+        raise CommandError(str(error)) from None
+    privacy = (
+        Privacy(masking=False, max_arguments=sys.maxsize // 2) if as_calls else Privacy(settings.capture)
+    )
+    judge = Judge(privacy, settings.polling_tools | set(polling))
+    with temporary_store() as store:
+        load_files(store, files, agent=agent, environment=environment, judge=judge, settings=settings)
+        if as_calls:
+            sys.stdout.buffer.writelines(map(_call_line, store.calls()))
+            if not conditions:
+                return
+        report = build_report(store)
+    if not as_calls:
+        print_report(report, as_json)
+    exit_if_any_holds(conditions, report)
+
+
+def _call_line(call: CallRow) -> bytes:
+    parsed = read_arguments(call.arguments) if call.arguments_digest else None
+    line = {
+        "run_id": call.run,
+        "tool": call.tool,
+        "arguments": parsed if parsed is None or isinstance(parsed, dict) else call.arguments,
+        "findings": call.findings,
+        "state": call.state,
+        "agent": call.agent,
+        "model": call.model,
+        "details": [
+            dict(zip(("kind", "path", "keyword", "message", "got"), d, strict=True)) for d in call.details
+        ],
+    }
+    return json.dumps(line, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"

@@ -1,0 +1,87 @@
+"""The client of the commands that talk to a running server."""
+
+import gzip
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Final
+
+import click
+import urllib3
+
+from toolvitals_jobs.cli import CommandError
+
+DEFAULT_URL: Final = "http://127.0.0.1:8787"
+# Posting again is safe: events have stable ids.
+_RETRY: Final = urllib3.Retry(
+    total=8,
+    connect=2,
+    backoff_factor=0.25,
+    status_forcelist=(429, 503),
+    allowed_methods=None,
+    redirect=False,
+    raise_on_status=False,
+)
+
+
+class Server:
+    def __init__(self, url: str, token: str | None = None) -> None:
+        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        self._pool = urllib3.PoolManager(retries=_RETRY, timeout=urllib3.Timeout(connect=5, read=300))
+
+    def get(self, path: str, **params: Any) -> Any:
+        return self._json(
+            self.request("GET", path, fields={k: v for k, v in params.items() if v not in (None, "")})
+        )
+
+    def post(self, path: str, body: Any) -> Any:
+        """Send bytes that are already JSON, or a value."""
+        data = gzip.compress(body if isinstance(body, bytes) else json.dumps(body).encode(), 1)
+        headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
+        return self._json(self.request("POST", path, body=data, headers=headers))
+
+    def request(
+        self, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
+    ) -> urllib3.BaseHTTPResponse:
+        """Raises CommandError unless the server answers with success."""
+        try:
+            response = self._pool.request(
+                method, self.url + path, headers=self._headers | (headers or {}), **options
+            )
+        except urllib3.exceptions.HTTPError as error:
+            cause = getattr(error, "reason", None) or error
+            raise CommandError(
+                f"cannot reach {self.url}: {cause.__cause__ or cause}. Start `toolvitals up`, or pass --url."
+            ) from None
+        if response.status >= 300:
+            hint = " Pass --token, or set TOOLVITALS_TOKEN." if response.status in (401, 403) else ""
+            raise CommandError(f"{self.url} answered {response.status}: {_error_text(response)}{hint}")
+        return response
+
+    def _json(self, response: urllib3.BaseHTTPResponse) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise CommandError(f"{self.url} did not answer with JSON: is it a toolvitals server?") from None
+
+
+def server_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds --url and --token, and passes the command a `server`."""
+
+    @click.option(
+        "--url", envvar="TOOLVITALS_URL", default=DEFAULT_URL, show_default=True, help="The server."
+    )
+    @click.option("--token", envvar="TOOLVITALS_TOKEN", help="Its token, if it asks for one.")
+    @wraps(command)
+    def with_server(*args: Any, url: str, token: str | None, **options: Any) -> Any:
+        return command(*args, server=Server(url, token), **options)
+
+    return with_server
+
+
+def _error_text(response: urllib3.BaseHTTPResponse) -> str:
+    try:
+        return str(response.json()["error"])
+    except (ValueError, KeyError, TypeError):
+        return response.reason or "no reason given"

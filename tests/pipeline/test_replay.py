@@ -1,0 +1,148 @@
+"""The same log gives the same rows, however it is cut, repeated, forgotten or restored."""
+
+import random
+
+import msgspec
+import pytest
+
+from tests.pipeline.script import FAILS, JUDGE, NOW, Table, run_events, step
+from toolvitals.events import ActionEvent, LabelEvent, ResultEvent, RunEndEvent
+from toolvitals.formats.model import RawResult
+from toolvitals_jobs.log import Record
+from toolvitals_jobs.pipeline import Pipeline
+from toolvitals_jobs.processor import NewerCheckpointError, Processor, ProcessorSettings
+from toolvitals_store import StoreUnavailable
+from toolvitals_store.report import build_report
+
+
+def random_log(rng, runs=25, **context):
+    steps = [
+        step(),
+        step(result=FAILS),
+        step("search"),
+        step(sku=5),
+        step("barcode", None),
+        step(result=None),
+    ]
+    queues = []
+    for number in range(runs):
+        turns = [
+            rng.choice([rng.choice(steps), rng.choice(steps), rng.sample(steps, 2), "user", "refusal"])
+            for _ in range(rng.randint(1, 14))
+        ]
+        run = f"r{number}"
+        extras = [
+            ResultEvent(run=run, turn=f"t{rng.randrange(5)}", result=JUDGE.outcome(RawResult("late"))),
+            LabelEvent(run=run, expected_tools=("get_stock",)),
+            RunEndEvent(run=run, success=True),
+        ]
+        queues.append(run_events(turns, run=run, **context) + rng.sample(extras, rng.randint(0, 3)))
+    log = []
+    while queues:
+        queue = rng.choice(queues[:4])
+        log.append([queue.pop(0) for _ in range(min(len(queue), rng.randint(1, 6)))])
+        queues = [queue for queue in queues if queue]
+    return [Record(offset, NOW + offset, events) for offset, events in enumerate(log)]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_restoring_at_any_point_gives_the_same_rows(seed):
+    rng = random.Random(seed)
+    whole, interrupted = Table(), Table()
+    for record in random_log(rng):
+        whole.processor.process(record)
+        interrupted.processor.process(record)
+        if rng.random() < 0.2:
+            state = interrupted.collect().processor.dump()
+            interrupted.processor = Processor()
+            interrupted.processor.restore(state)
+    assert interrupted.collect().calls == whole.collect().calls
+    assert interrupted.turns == whole.turns
+    assert len(set(whole.states)) >= 5
+
+
+def test_a_checkpoint_from_a_newer_release_is_refused():
+    with pytest.raises(NewerCheckpointError, match="upgrade"):
+        Processor().restore(msgspec.msgpack.encode({"version": 2}))
+
+
+def started(store, **settings):
+    pipeline = Pipeline(store, ProcessorSettings(**settings), "test")
+    return pipeline, pipeline.resume()
+
+
+def test_a_crash_after_the_checkpoint_replays_to_the_same_rows(store):
+    log = random_log(random.Random(1))
+    expected = Table()
+    for record in log:
+        expected.processor.process(record)
+    pipeline, _ = started(store)
+    pipeline.handle(log[:20])
+    pipeline.checkpoint()
+    pipeline.handle(log[20:50])
+
+    pipeline, offset = started(store)
+    assert offset == 20
+    pipeline.handle(log[offset:])
+    assert list(store.calls()) == expected.collect().calls
+
+
+@pytest.mark.parametrize("context", [{}, {"time": NOW - 50}])
+def test_forgotten_runs_are_read_back_so_a_later_import_changes_nothing(store, context):
+    log = random_log(random.Random(2), **context)
+    pipeline, _ = started(store, remembered_rows=20)
+    pipeline.handle(log)
+    pipeline.tick(NOW + 86_400)
+    before = list(store.calls())
+    pipeline.handle([Record(len(log) + r.offset, NOW + 86_400, r.events) for r in log])
+    assert list(store.calls()) == before
+    assert len(before) == sum(event.kind == "call" for record in log for event in record.events)
+
+
+def test_a_label_reaches_a_run_that_was_forgotten_long_ago(store):
+    pipeline, _ = started(store)
+    pipeline.handle([Record(0, NOW, run_events([step(), step("search")], time=NOW))])
+    pipeline.tick(NOW + 86_400)
+    pipeline.handle(
+        [Record(1, NOW + 86_400, [LabelEvent(run="r1", expected_tools=("search",), time=NOW + 86_400)])]
+    )
+    assert [row.state for row in store.calls()] == ["tool_mismatch", "precise"]
+
+
+def test_a_failed_write_can_be_repeated(store, monkeypatch):
+    log = random_log(random.Random(3), runs=5)
+    pipeline, _ = started(store)
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "write", lambda rows: (_ for _ in ()).throw(StoreUnavailable("down")))
+        with pytest.raises(StoreUnavailable):
+            pipeline.handle(log)
+    pipeline.handle(log)
+    assert build_report(store).calls == sum(event.kind == "call" for record in log for event in record.events)
+
+
+def test_a_deletion_takes_what_came_before_it_and_leaves_the_checkpoint_clean(store):
+    pipeline, _ = started(store)
+    pipeline.handle(
+        [
+            Record(
+                0, NOW, run_events([step(sku="private-sku")], run="gone") + run_events([step()], run="kept")
+            ),
+            Record(1, NOW, [ActionEvent(id="a1", action="delete_run", target="gone")]),
+            Record(2, NOW, run_events([step()], run="later")),
+        ]
+    )
+    assert [row.run for row in store.calls()] == ["kept", "later"]
+    assert b"private-sku" not in store.load_checkpoint("test")[1]
+
+
+def test_floods_of_runs_and_invented_names_leave_the_state_level():
+    table, sizes = Table(remembered_rows=500), []
+    for wave in range(4):
+        for n in range(3_000):
+            name = f"{wave}-{n:05}"
+            table.processor.process(
+                Record(wave * 3_000 + n, NOW, run_events([step(f"x{name}", None)], run=name))
+            )
+        table.processor.publish()
+        sizes.append(len(table.processor.dump()))
+    assert sizes[-1] < 1.15 * sizes[-2]
