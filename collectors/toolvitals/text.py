@@ -1,10 +1,17 @@
 """Making arbitrary text and values fit into an event."""
 
-import json
-from typing import Any
+import dataclasses
+import math
+import os
+from collections.abc import Mapping
+from typing import Any, Final
 
 import msgspec
-from pydantic_core import to_jsonable_python
+from pydantic import BaseModel
+
+from toolvitals.digests import digest_text
+
+_MAX_DEPTH: Final = 64
 
 
 def clean(text: str, limit: int) -> str:
@@ -13,13 +20,33 @@ def clean(text: str, limit: int) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
 
 
+def identifier(value: object) -> str:
+    """Any value as an id. Long ones that differ only at the end stay different."""
+    text = str(value)
+    return clean(text, 500) if len(text) <= 500 else f"{clean(text, 480)}~{digest_text(text)}"
+
+
 def _to_plain(value: Any) -> Any:
-    # Walking an iterator would use it up, and it belongs to the agent.
-    if hasattr(value, "model_dump") and not isinstance(value, type):
-        return to_jsonable_python(value, fallback=_placeholder, inf_nan_mode="null")
-    for plain in (str, int, float):
-        if isinstance(value, plain):
-            return plain(value)
+    if isinstance(value, BaseModel):
+        # Not model_dump: that runs the agent's serializers, and uses up any iterator in the model.
+        fields = type(value).__pydantic_fields__
+        if "root" in fields and type(value).__pydantic_root_model__:
+            return value.__dict__["root"]
+        return {
+            (field.alias or name if field else name): item
+            for name, item in value
+            if not ((field := fields.get(name)) and field.exclude)
+        }
+    if isinstance(value, str):
+        return str.__str__(value)[:]
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if type(value).__module__ == "numpy" and getattr(value, "size", math.inf) <= 10_000:
+        return value.tolist()
     return _placeholder(value)
 
 
@@ -32,10 +59,33 @@ _encode = msgspec.json.Encoder(enc_hook=_to_plain).encode
 
 def to_json(value: Any) -> str:
     """JSON text for any value. What JSON cannot hold becomes null or a placeholder naming its type."""
+    return to_json_bytes(value).decode()
+
+
+def to_json_bytes(value: Any) -> bytes:
     try:
-        return _encode(value).decode()
+        return _encode(value)
     except Exception:
-        try:
-            return json.dumps(value, default=_placeholder, skipkeys=True, allow_nan=False)
-        except Exception:
-            return json.dumps(_placeholder(value))
+        return _salvage(value, set())
+
+
+def _salvage(value: Any, parents: set[int]) -> bytes:
+    """Encode piece by piece, so that one bad piece costs only itself."""
+    try:
+        if isinstance(value, str):
+            return _encode(clean(str.__str__(value), len(value)))
+        if id(value) in parents or len(parents) > _MAX_DEPTH:
+            return _encode(_placeholder(value))
+        inside = parents | {id(value)}
+        if isinstance(value, BaseModel):
+            return _salvage(_to_plain(value), inside)
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return _salvage({f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, inside)
+        if isinstance(value, Mapping):
+            members = (_salvage(str(k), inside) + b":" + _salvage(v, inside) for k, v in value.items())
+            return b"{" + b",".join(members) + b"}"
+        if isinstance(value, list | tuple | set | frozenset):
+            return b"[" + b",".join(_salvage(item, inside) for item in value) + b"]"
+        return _encode(value)
+    except Exception:
+        return _encode(_placeholder(value))

@@ -1,0 +1,212 @@
+"""The collector: what the decorator, the integrations and the guard talk to. No method blocks or raises."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.conversations import Conversations, Exchange, SuspectSelection
+from toolvitals.collect.exits import flush_when_worker_ends
+from toolvitals.collect.judge import Judge
+from toolvitals.collect.ledger import Ledger
+from toolvitals.collect.losses import Losses
+from toolvitals.collect.options import Options
+from toolvitals.collect.outbox import Outbox
+from toolvitals.collect.sender import Sender
+from toolvitals.collect.sightings import Check, Execution, answer_of, arguments_of
+from toolvitals.collect.spool import Spool
+from toolvitals.collect.state import Scope, current_scope, log, new_id
+from toolvitals.collect.streams import Streams
+from toolvitals.collect.transport import Transport
+from toolvitals.collect.worker import Worker
+from toolvitals.events import EffectEvent, Event, GuardRecord
+from toolvitals.findings import Finding
+from toolvitals.formats.model import RawCall, RawResult
+from toolvitals.text import clean, identifier
+
+
+class Collector:
+    def __init__(
+        self,
+        options: Options,
+        judge: Judge,
+        connect: Callable[[], Transport],
+        suspect_selection: SuspectSelection | None = None,
+    ) -> None:
+        self.options = options
+        self.judge = judge
+        self._connect = connect
+        self._suspect_selection = suspect_selection
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Also called in a forked child: what was queued is the parent's to send."""
+        options = self.options
+        self.losses = Losses(options)
+        spool = Spool(options.spool) if options.spool else None
+        self.sender = Sender(self._connect, self.losses, spool, lambda: self._outbox.forget_toolsets())
+        self._outbox: Outbox = Outbox(self.sender.add)
+        self._ledger = Ledger(options, self.judge, self._outbox)
+        self._streams = self._ledger.streams = Streams(Conversations(self._ledger, self._suspect_selection))
+        self.worker = Worker(self.losses, lambda: self._outbox.dispatch(perf_counter()))
+        self._unstarted = [True]
+        self._threaded = True
+
+    def executed(self, seen: Execution) -> None:
+        size = len(seen.arguments) if type(seen.arguments) is str else 0
+        if seen.answer and seen.answer.text:
+            size += len(seen.answer.text)
+        self._submit(self._ledger.executed, seen, size)
+
+    def exchanged(self, exchange: Exchange, size: int) -> None:
+        self._submit(self._streams.whole, exchange, size)
+
+    def stream_opened(self, exchange: Exchange, size: int) -> None:
+        self._submit(self._streams.opened, exchange, size)
+
+    def stream_closed(self, exchange: Exchange, size: int) -> None:
+        self._submit(self._streams.closed, exchange, size)
+
+    def checked(
+        self,
+        call: RawCall,
+        toolset: Toolset | None,
+        record: GuardRecord | dict[str, Any],
+        *,
+        run_id: str | None = None,
+        turn: str = "",
+        position: int = 0,
+        finish_reason: str | None = None,
+        findings: Iterable[Finding] = (),
+        applied: Iterable[str] = (),
+        held_out: Iterable[str] = (),
+        ticket: Check | None = None,
+    ) -> Check:
+        """Note the guard's decision on what the model sent. With `ticket`, it replaces an earlier one."""
+        arguments = arguments_of(call.arguments)
+        check = Check(
+            current_scope(),
+            call if arguments is call.arguments else replace(call, arguments=arguments),
+            toolset,
+            record,
+            perf_counter(),
+            run_id,
+            turn,
+            position,
+            finish_reason,
+            tuple(findings),
+            tuple(applied),
+            tuple(held_out),
+            ticket,
+        )
+        self._submit(self._ledger.checked, check, len(arguments) if type(arguments) is str else 0)
+        return check
+
+    def finished(
+        self,
+        ticket: Check,
+        result: RawResult,
+        latency_ms: float | None = None,
+        findings: Iterable[Finding] = (),
+    ) -> None:
+        answer = answer_of(result)
+        news = (ticket, answer, latency_ms, tuple(findings), perf_counter())
+        self._submit(self._ledger.finished, news, len(answer.text or ""))
+
+    def policy_used(self, applied: Iterable[str] = (), held_out: Iterable[str] = ()) -> None:
+        """Mark the caller's next turns and calls with the policy entries that shaped their request."""
+
+        def mark(news: tuple[Scope, tuple[str, ...], tuple[str, ...]]) -> None:
+            scope, applied, held_out = news
+            # Outside a declared run one scope serves many runs, so the latest word on an entry holds.
+            scope.applied = tuple(dict.fromkeys(e for e in scope.applied + applied if e not in held_out))[
+                -50:
+            ]
+            scope.held_out = tuple(dict.fromkeys(e for e in scope.held_out + held_out if e not in applied))[
+                -50:
+            ]
+
+        self._submit(mark, (current_scope(), tuple(applied), tuple(held_out)))
+
+    def effect(
+        self,
+        part: str,
+        values: Mapping[str, float],
+        *,
+        tool: str = "",
+        detail: str = "",
+        run_id: str | None = None,
+    ) -> None:
+        scope, now = current_scope(), perf_counter()
+
+        def emit(values: dict[str, float]) -> None:
+            context = self._ledger.context(scope, now)
+            event = EffectEvent(
+                agent=context["agent"],
+                environment=context["environment"],
+                time=context["time"],
+                id=new_id(),
+                run=identifier(run_id) if run_id else scope.run.id if scope.run else "",
+                part=part,
+                tool=clean(tool, 200),
+                detail=clean(detail, 500),
+                values=values,
+            )
+            self._outbox.emit(event)
+
+        self._submit(emit, dict(values), 500)
+
+    def emit(self, event: Event) -> None:
+        self._submit(self._outbox.emit, event, 2_000)
+
+    def emit_later(self, kind: Callable[..., Event], **fields: Any) -> None:
+        """Build the event off the agent's thread, where a bad field is a counted loss and no exception."""
+        self._submit(lambda fields: self._outbox.emit(kind(**fields)), fields, 500)
+
+    def flush(self, timeout: float, *, patience: int | None = None) -> bool:
+        deadline, handed_over = time.monotonic() + timeout, threading.Event()
+
+        def hand_over(_: None) -> None:
+            self._outbox.release_all()
+            self._outbox.dispatch(perf_counter())
+            handed_over.set()
+
+        if self._unstarted and not self.options.spool:
+            return True
+        self.start()
+        self.worker.hurry(self._streams.catch_up, None)
+        self.worker.hurry(hand_over, None)
+        if not self._threaded:
+            self.worker.drain()
+            return self.sender.deliver_now()
+        return handed_over.wait(timeout) and self.sender.wait(deadline, patience=patience)
+
+    def close(self, timeout: float) -> bool:
+        delivered = self.flush(timeout, patience=1 if self.options.spool else 3)
+        if unread := self.worker.close():
+            self.losses.add("exit", unread)
+        self.sender.close()
+        return delivered
+
+    def start(self) -> None:
+        """Threads start with the first event, so a process that only forks workers never has any."""
+        try:
+            self._unstarted.pop()
+        except IndexError:
+            return
+        try:
+            for name, work in (("sender", self.sender.run), ("worker", self.worker.run)):
+                threading.Thread(target=work, name=f"toolvitals-{name}", daemon=True).start()
+            flush_when_worker_ends()
+        except RuntimeError:
+            # The interpreter is shutting down, or out of threads: `flush` does the work itself.
+            self._threaded = False
+            log.debug("toolvitals could not start its threads", exc_info=True)
+
+    def _submit(self, handle: Callable[[Any], None], item: Any, size: int = 0) -> None:
+        if self._unstarted:
+            self.start()
+        self.worker.submit(handle, item, size)

@@ -1,0 +1,107 @@
+"""`@toolvitals.tool`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any, TypeVar, cast, overload
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect import state
+from toolvitals.collect.sightings import Execution, raised, returned
+from toolvitals.collect.signature import definition_of, hidden_names, parameters_of
+from toolvitals.collect.state import current_scope
+from toolvitals.text import to_json
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@overload
+def tool(function: Function, /, *, name: str | None = None) -> Function: ...
+@overload
+def tool(*, name: str | None = None) -> Callable[[Function], Function]: ...
+def tool(function: Any = None, /, *, name: str | None = None) -> Any:
+    """Record each call of a sync or async function, checked against the schema of its signature."""
+    if function is None:
+        return functools.partial(tool, name=name)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(tool(function.__func__, name=name))
+    if not callable(function):
+        raise TypeError(
+            f"toolvitals.tool takes a function, not {type(function).__name__}: put it directly above "
+            "`def`, and give a name as name="
+        )
+    inner = function.func if isinstance(function, functools.partial) else function
+    name = name or getattr(inner, "__name__", type(inner).__name__)
+    is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+    toolset = functools.cache(lambda: Toolset([definition_of(function, name)], complete=False))
+    wrap = _wrap_async if is_async else _wrap_sync
+    return functools.wraps(function)(wrap(function, name, _snapshot_of(function), toolset))
+
+
+Snapshot = Callable[[tuple[Any, ...], dict[str, Any]], str]
+
+
+def _snapshot_of(function: Callable[..., Any]) -> Snapshot:
+    parameters = parameters_of(function)
+    hidden = hidden_names(parameters)
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "*args")
+
+    def snapshot(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        arguments = kwargs
+        if args or hidden:
+            arguments = dict(zip(names, args, strict=False), **kwargs)
+            if len(args) > len(names):
+                arguments[rest] = args[len(names) :]
+            for name in hidden:
+                arguments.pop(name, None)
+        return to_json(arguments)
+
+    return snapshot
+
+
+def _wrap_sync(function: Function, name: str, snapshot: Snapshot, toolset: Callable[[], Toolset]) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        collector = state.collector
+        if collector is None:
+            return function(*args, **kwargs)
+        seen = Execution(
+            "tool", current_scope(), name, snapshot(args, kwargs), None, perf_counter(), 0, toolset
+        )
+        try:
+            value = function(*args, **kwargs)
+        except BaseException as error:
+            seen.ended, seen.answer = perf_counter(), raised(error)
+            raise
+        else:
+            seen.ended, seen.answer = perf_counter(), returned(value)
+        finally:
+            collector.executed(seen)
+        return value
+
+    return cast(Function, watched)
+
+
+def _wrap_async(
+    function: Function, name: str, snapshot: Snapshot, toolset: Callable[[], Toolset]
+) -> Function:
+    async def watched(*args: Any, **kwargs: Any) -> Any:
+        collector = state.collector
+        if collector is None:
+            return await function(*args, **kwargs)
+        seen = Execution(
+            "tool", current_scope(), name, snapshot(args, kwargs), None, perf_counter(), 0, toolset
+        )
+        try:
+            value = await function(*args, **kwargs)
+        except BaseException as error:
+            seen.ended, seen.answer = perf_counter(), raised(error)
+            raise
+        else:
+            seen.ended, seen.answer = perf_counter(), returned(value)
+        finally:
+            collector.executed(seen)
+        return value
+
+    return cast(Function, watched)

@@ -1,0 +1,253 @@
+"""One event for each call, from the sightings of every layer. Runs on the worker's thread."""
+
+import re
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Final, cast
+
+import msgspec
+
+from toolvitals.checks.arguments import read_arguments
+from toolvitals.checks.call import CheckedCall, check_call
+from toolvitals.checks.toolset import Tool, Toolset
+from toolvitals.collect.judge import Context, Judge
+from toolvitals.collect.matching import Calls, best_match
+from toolvitals.collect.options import Options
+from toolvitals.collect.outbox import Entry, Outbox
+from toolvitals.collect.sightings import Answer, Check, Execution
+from toolvitals.collect.state import Scope, new_id
+from toolvitals.events import CallEvent, GuardRecord, Outcome, ResultEvent
+from toolvitals.findings import Finding
+from toolvitals.formats.model import UNKNOWN, RawCall, RawResult
+from toolvitals.text import clean, identifier
+
+if TYPE_CHECKING:
+    from toolvitals.collect.streams import Later, Streams
+
+# With no run declared and no conversation in sight, the calls of one thread or task form a run.
+_IDLE_SECONDS: Final = 30.0
+_MAX_INFERRED_CALLS: Final = 50
+_PLACEHOLDER = re.compile(r'"<\w+>"')
+
+
+@dataclass(slots=True)
+class Place:
+    """How far a scope has come."""
+
+    ledger: "Ledger"
+    context: Context
+    last_seen: float
+    calls: int = 0
+    turn: str = ""
+    turn_ended: float = -1.0
+    position: int = 0
+
+
+class Ledger:
+    def __init__(self, options: Options, judge: Judge, outbox: Outbox) -> None:
+        self.judge = judge
+        self.outbox = outbox
+        self.calls = Calls()
+        self._defaults = {
+            name: getattr(options, name) for name in ("agent", "environment", "release", "prompt_version")
+        }
+        self._id, self._turns = new_id(), 0
+        self.streams: Streams | None = None
+
+    def place(self, scope: Scope, now: float) -> Place:
+        place: Place | None = scope.place
+        if (
+            place is None
+            or place.ledger is not self  # Inherited from the parent process, or an earlier init().
+            or (
+                not scope.run
+                and (now - place.last_seen > _IDLE_SECONDS or place.calls >= _MAX_INFERRED_CALLS)
+            )
+        ):
+            run = {**scope.run.slices, "run": scope.run.id} if scope.run else {"run": new_id()}
+            place = scope.place = Place(self, cast(Context, self._defaults | run), now)
+        return place
+
+    def context(self, scope: Scope, now: float) -> Context:
+        context = self.place(scope, now).context.copy()
+        context["time"] = time.time() - (time.perf_counter() - now)
+        if scope.applied or scope.held_out:
+            context["policy_applied"], context["policy_held_out"] = scope.applied, scope.held_out
+        return context
+
+    def executed(self, seen: Execution) -> None:
+        latency_ms = (seen.ended - seen.started) * 1000
+        if candidates := self.calls.candidates(seen.layer, seen.name, seen.started):
+            entry = best_match(candidates, seen.scope, seen.call_id, _parsed(seen.arguments), seen.started)
+            if entry:
+                entry.ended = seen.ended
+                # With no answer it was interrupted, and may be resumed.
+                if seen.answer:
+                    entry.layers += (seen.layer,)
+                    tool = _tool(seen.toolset() if seen.toolset else None, seen.name)
+                    if tool and tool.definition.output_schema is not None:
+                        entry.tool = tool
+                    self.answer(entry, self.outcome(seen.answer, entry.tool, latency_ms))
+                return
+        if (later := self._awaiting(seen.scope, seen.name)) is not None:
+            later.append((self.executed, seen))
+            return
+        toolset = seen.toolset() if seen.toolset else None
+        call, scope = RawCall(seen.name, seen.arguments, seen.call_id), seen.scope
+        context, place = self.context(scope, seen.started), scope.place
+        if seen.started >= place.turn_ended:  # Calls that overlap in time cannot react to each other.
+            place.turn, place.turn_ended, place.position = self._new_turn(), seen.ended, 0
+        else:
+            place.position += 1
+        place.calls += 1
+        place.last_seen, context["turn"] = seen.ended, place.turn
+        checked, tool = check_call(call, toolset), _tool(toolset, seen.name)
+        if checked.findings:
+            # A Python object that has no JSON form is not the model's mistake.
+            checked.findings = [f for f in checked.findings if not _PLACEHOLDER.fullmatch(f.got)]
+        result = self.outcome(seen.answer, tool, latency_ms) if seen.answer else None
+        entry = self.entry(call, checked, toolset, context, scope, place.position, result)
+        entry.layers, entry.started, entry.ended, entry.answered = (
+            (seen.layer,),
+            seen.started,
+            seen.ended,
+            True,
+        )
+        self.calls.done(entry)
+        self.outbox.add_call(entry)
+
+    def checked(self, check: Check) -> None:
+        self.outbox.guard_in_use = True
+        call, record = check.call, check.record
+        entry: Entry | None = check.ticket.entry if check.ticket else None
+        if entry is None and (candidates := self.calls.candidates("guard", call.name, check.time)):
+            entry = best_match(candidates, check.scope, call.id, _parsed(call.arguments), check.time)
+        if entry is None:
+            check.later = self._awaiting(check.scope, call.name)
+            if check.later is not None:
+                check.later.append((self.checked, check))
+                return
+            entry = self._checked_alone(check)
+        check.later = None
+        check.entry, entry.layers, entry.ended = entry, (*entry.layers, "guard"), check.time
+        if entry.sent:
+            return
+        event = entry.event
+        event.guard = record = record if isinstance(record, GuardRecord) else GuardRecord(**record)
+        event.findings = self._merged(event.findings, check.findings)
+        event.policy_applied = tuple(dict.fromkeys((*event.policy_applied, *check.applied)))
+        event.policy_held_out = tuple(dict.fromkeys((*event.policy_held_out, *check.held_out)))
+        entry.name = record.ran_as or call.name
+        entry.tool = _tool(check.toolset, entry.name) or entry.tool
+        if not entry.answered:
+            self.calls.open(entry)
+
+    def finished(self, news: tuple[Check, Answer, float | None, tuple[Finding, ...], float]) -> None:
+        ticket, answer, latency_ms, findings, now = news
+        if ticket.entry is None and ticket.later is not None:
+            ticket.later.append((self.finished, news))
+        elif entry := ticket.entry:
+            outcome = self.outcome(answer, entry.tool, latency_ms)
+            entry.ended = now
+            self.answer(entry, outcome)
+            if findings and entry.event.result and not entry.sent:
+                entry.event.result.findings = self._merged(entry.event.result.findings, findings)
+
+    def answer(self, entry: Entry, outcome: Outcome) -> None:
+        """The first result wins: it comes from the layer closest to the tool."""
+        if entry.answered or entry.blocked:
+            return
+        entry.answered = True
+        self.calls.done(entry)
+        event = entry.event
+        if not entry.sent:
+            event.result = outcome
+            return
+        self.outbox.emit(
+            ResultEvent(
+                agent=event.agent,
+                environment=event.environment,
+                time=time.time(),
+                run=event.run,
+                turn=event.turn,
+                position=event.position,
+                call_id=event.call_id,
+                result=outcome,
+            )
+        )
+
+    def outcome(self, answer: Answer, tool: Tool | None, latency_ms: float | None) -> Outcome:
+        text = answer.text
+        content: Any = UNKNOWN if text is None else text
+        if answer.is_json and text and (text[0] in '["' or len(text) > 10_000):
+            content = msgspec.json.decode(text)
+        structured = UNKNOWN if answer.structured is None else msgspec.json.decode(answer.structured)
+        result = RawResult(content, "", "", answer.is_error, answer.error_type, structured)
+        outcome = self.judge.outcome(result, None if answer.size else tool, latency_ms)
+        if answer.size:
+            outcome.size = min(answer.size, 2**31 - 1)
+        return outcome
+
+    def entry(
+        self,
+        call: RawCall,
+        checked: CheckedCall,
+        toolset: Toolset | None,
+        context: Context,
+        scope: Scope,
+        position: int,
+        result: Outcome | None = None,
+    ) -> Entry:
+        expected = scope.run.judged_by if scope.run else None
+        event = self.judge.call(
+            call, toolset, context, position=position, expected_tools=expected, result=result, checked=checked
+        )
+        if toolset:
+            self.outbox.define(toolset, event)
+        arguments = None if event.clipped else checked.arguments
+        return Entry(event, call.name, arguments, _tool(toolset, call.name), scope, (), 0, 0, call.id)
+
+    def expect(
+        self, call: RawCall, event: CallEvent, toolset: Toolset | None, scope: Scope, now: float
+    ) -> Entry:
+        """A call that the model asked for, which other layers may see run."""
+        arguments = None if event.clipped else _parsed(call.arguments)
+        entry = Entry(event, call.name, arguments, _tool(toolset, call.name), scope, (), now, now)
+        entry.call_id = "" if call.id_generated else call.id
+        self.calls.open(entry)
+        return entry
+
+    def _awaiting(self, scope: Scope, name: str) -> "Later | None":
+        return self.streams.awaiting(scope, name) if self.streams and self.streams.open else None
+
+    def _checked_alone(self, check: Check) -> Entry:
+        context = self.context(check.scope, check.time)
+        check.scope.place.last_seen = check.time
+        check.scope.place.calls += 1
+        if check.run_id:
+            context["run"] = identifier(check.run_id)
+        context["turn"] = f"{self._id}-{clean(check.turn, 200)}." if check.turn else self._new_turn()
+        checked = check_call(check.call, check.toolset, check.finish_reason)
+        entry = self.entry(check.call, checked, check.toolset, context, check.scope, check.position)
+        entry.started = entry.ended = check.time
+        self.outbox.add_call(entry)
+        return entry
+
+    def _merged(self, known: tuple[Finding, ...], added: Iterable[Finding]) -> tuple[Finding, ...]:
+        seen = {(finding.kind, finding.path, finding.keyword) for finding in known}
+        masked = self.judge.privacy.findings(added)
+        return (*known, *(f for f in masked if (f.kind, f.path, f.keyword) not in seen))
+
+    def _new_turn(self) -> str:
+        self._turns += 1
+        return f"{self._id}-{self._turns}"
+
+
+def _tool(toolset: Toolset | None, name: str) -> Tool | None:
+    return toolset.tools.get(name) if toolset else None
+
+
+def _parsed(arguments: Any) -> dict[str, Any] | None:
+    parsed = None if arguments is UNKNOWN else read_arguments(arguments)
+    return parsed if isinstance(parsed, dict) else None

@@ -1,0 +1,73 @@
+"""What `init` was told, with TOOLVITALS_* variables filling the gaps."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Final
+from urllib.parse import urlsplit
+
+DEFAULT_URL: Final = "http://127.0.0.1:8787"
+_DESTINATIONS: Final = ("url", "kafka", "file")
+_CAPTURES: Final = ("none", "arguments", "full")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    agent: str = "default"
+    environment: str = "default"
+    release: str = ""
+    prompt_version: str = ""
+    url: str | None = None
+    """None unless events go over HTTP."""
+    token: str | None = field(default=None, repr=False)
+    kafka: str | None = None
+    shards: int = 1
+    file: Path | None = None
+    spool: Path | None = None
+    capture: Any = "arguments"
+
+
+def read_options(given: dict[str, Any], *, own_transport: bool = False) -> Options:
+    """Raises ValueError, naming the option at fault."""
+    values = {name: value for name, value in given.items() if value is not None}
+    # A destination named in code beats one of another kind in the environment.
+    settled = own_transport or any(name in values for name in _DESTINATIONS)
+    for name in Options.__slots__:
+        variable = os.environ.get(f"TOOLVITALS_{name.upper()}", "").strip()
+        if variable and not (settled and name in _DESTINATIONS):
+            values.setdefault(name, variable)
+
+    destinations = [name for name in _DESTINATIONS if name in values] + ["transport"] * own_transport
+    if len(destinations) > 1:
+        raise ValueError(f"events go to one place, but {' and '.join(destinations)} are set")
+    if destinations in ([], ["url"]):
+        values["url"] = _url(values.get("url", DEFAULT_URL))
+    for name in values.keys() & {"agent", "environment", "release", "prompt_version"}:
+        values[name] = text = str(values[name])
+        if len(text) > 200 or not text.isprintable() or (not text and name in ("agent", "environment")):
+            raise ValueError(f"{name} must be 1 to 200 printable characters")
+    for name in values.keys() & {"file", "spool"}:
+        # Absolute, since the host may change directory later.
+        values[name] = Path(values[name]).expanduser().absolute()
+    if values.get("capture", "arguments") not in _CAPTURES:
+        raise ValueError(f"capture must be one of {', '.join(_CAPTURES)}, not {values['capture']!r}")
+    shards = str(values.get("shards", 1))
+    if not shards.isdecimal() or int(shards) < 1:
+        raise ValueError(f"shards must be a whole number from 1, not {shards!r}")
+    token = values.get("token")
+    if token and not (token.isascii() and token.isprintable()):
+        raise ValueError("token must be printable ASCII")
+    return Options(**values | {"shards": int(shards)})
+
+
+def is_disabled() -> bool:
+    return os.environ.get("TOOLVITALS_DISABLED", "").strip().lower() in ("1", "true", "yes")
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError(f"url must look like {DEFAULT_URL}")
+    if parts.username:
+        raise ValueError("url must hold no credentials: pass token instead")
+    return url.rstrip("/").removesuffix("/v1/events")

@@ -1,0 +1,91 @@
+"""Starting and stopping the process's collector."""
+
+import os
+from collections.abc import Callable, Collection
+from functools import partial
+
+from toolvitals.collect import state
+from toolvitals.collect.collector import Collector
+from toolvitals.collect.conversations import SuspectSelection
+from toolvitals.collect.exits import EXIT_SECONDS
+from toolvitals.collect.judge import Judge
+from toolvitals.collect.options import Options, is_disabled, read_options
+from toolvitals.collect.privacy import Capture, Privacy
+from toolvitals.collect.transport import FileTransport, Transport
+from toolvitals.integrations import instrument_sdks, select_sdks
+
+
+def init(
+    agent: str | None = None,
+    *,
+    environment: str | None = None,
+    release: str | None = None,
+    prompt_version: str | None = None,
+    url: str | None = None,
+    token: str | None = None,
+    kafka: str | None = None,
+    shards: int | None = None,
+    file: str | os.PathLike[str] | None = None,
+    transport: Transport | None = None,
+    spool: str | os.PathLike[str] | None = None,
+    capture: Capture | None = None,
+    mask: Callable[[str], str] | None = None,
+    polling_tools: Collection[str] = (),
+    instrument: bool | Collection[str] = True,
+    suspect_selection: SuspectSelection | None = None,
+) -> None:
+    """Start collecting, and instrument the SDKs that are imported now or later.
+
+    An option left out is read from TOOLVITALS_AGENT, TOOLVITALS_URL and so on. A bad one raises
+    ValueError here; nothing raises afterwards. A second call replaces the first.
+    """
+    if is_disabled():
+        return
+    given = {
+        "agent": agent,
+        "environment": environment,
+        "release": release,
+        "prompt_version": prompt_version,
+        "url": url,
+        "token": token,
+        "kafka": kafka,
+        "shards": shards,
+        "file": file,
+        "spool": spool,
+        "capture": capture,
+    }
+    options = read_options(given, own_transport=transport is not None)
+    sdks = select_sdks(instrument)
+    polling = frozenset([polling_tools] if isinstance(polling_tools, str) else polling_tools)
+    judge = Judge(Privacy(options.capture, mask), polling)
+    connect = connector(options) if transport is None else lambda: transport
+    shutdown()
+    state.collector = Collector(options, judge, connect, suspect_selection)
+    instrument_sdks(sdks)
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Wait until everything recorded so far is delivered. False if that took longer than `timeout`."""
+    return state.collector.flush(timeout) if state.collector else True
+
+
+def shutdown(timeout: float = EXIT_SECONDS) -> bool:
+    """Flush and stop collecting. This also happens by itself when the process ends."""
+    collector, state.collector = state.collector, None
+    return collector.close(timeout) if collector else True
+
+
+def connector(options: Options) -> Callable[[], Transport]:
+    """Each process makes a transport of its own: sockets must not be shared across a fork."""
+    if options.file:
+        return partial(FileTransport, options.file)
+    if options.kafka:
+        try:
+            from toolvitals.collect.kafka import KafkaTransport
+        except ModuleNotFoundError as error:
+            raise ValueError('kafka= needs the kafka extra: pip install "toolvitals[kafka]"') from error
+        return partial(KafkaTransport, options.kafka, shards=options.shards)
+    from toolvitals.collect.http import HttpTransport
+
+    assert options.url
+    return partial(HttpTransport, options.url, options.token)

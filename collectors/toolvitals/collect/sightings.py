@@ -1,0 +1,102 @@
+"""What each layer notes about a call, on the agent's thread. Times are from `time.perf_counter`."""
+
+from collections.abc import Callable
+from typing import Any, Final
+
+from msgspec import Struct
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.state import Scope
+from toolvitals.events import GuardRecord
+from toolvitals.findings import Finding
+from toolvitals.formats.model import UNKNOWN, RawCall, RawResult
+from toolvitals.text import to_json
+
+_KEPT_CHARACTERS: Final = 100_000
+# Frameworks raise these to pause or redirect a run: the tool has not failed.
+_CONTROL_FLOW: Final = frozenset({"GraphBubbleUp", "CallDeferred", "ApprovalRequired"})
+
+
+class Answer(Struct, gc=False):
+    """A result as it was when the tool returned."""
+
+    text: str | None
+    """None where the content is unknown."""
+    is_json: bool = False
+    size: int | None = None
+    """The true length, where `text` is only the two ends of a huge result."""
+    is_error: bool | None = None
+    error_type: str = ""
+    structured: str | None = None
+
+
+class Execution(Struct):
+    """A tool ran."""
+
+    layer: str
+    scope: Scope
+    name: str
+    arguments: Any
+    """Text, or UNKNOWN."""
+    answer: Answer | None
+    started: float
+    ended: float
+    toolset: Callable[[], Toolset | None] | None = None
+    call_id: str = ""
+
+
+class Check(Struct):
+    """The guard decided on a call. The first one is also the ticket for what follows."""
+
+    scope: Scope
+    call: RawCall
+    toolset: Toolset | None
+    record: GuardRecord | dict[str, Any]
+    time: float
+    run_id: str | None
+    turn: str
+    position: int
+    finish_reason: str | None
+    findings: tuple[Finding, ...]
+    applied: tuple[str, ...]
+    held_out: tuple[str, ...]
+    ticket: "Check | None"
+    entry: Any = None
+    later: Any = None
+    """Where its result waits with it, while the model's reply is still streaming."""
+
+
+def returned(value: Any, *, is_error: bool | None = None, error_type: str = "") -> Answer:
+    is_json = type(value) is not str
+    text = to_json(value) if is_json else value
+    if is_json and (value is UNKNOWN or (text[:2] == '"<' and text[2:-2] == type(value).__name__)):
+        # All such results would look alike, and so like a loop that makes no progress.
+        return Answer(None, False, None, is_error, error_type)
+    if len(text) > 10 * _KEPT_CHARACTERS:
+        ends = text[:_KEPT_CHARACTERS] + text[-_KEPT_CHARACTERS:]
+        return Answer(ends, False, len(text), is_error, error_type)
+    return Answer(text, is_json, None, is_error, error_type)
+
+
+def raised(error: BaseException) -> Answer | None:
+    """None where the tool was interrupted, which is neither success nor failure."""
+    kind = type(error)
+    if not isinstance(error, Exception) or any(base.__name__ in _CONTROL_FLOW for base in kind.__mro__):
+        return None
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    return returned(text or kind.__name__, is_error=True, error_type=kind.__name__)
+
+
+def answer_of(result: RawResult) -> Answer:
+    answer = returned(result.content, is_error=result.is_error, error_type=result.error_type)
+    if result.structured is not UNKNOWN and answer.size is None:
+        answer.structured = to_json(result.structured)
+    return answer
+
+
+def arguments_of(arguments: Any) -> Any:
+    """A copy that the agent cannot change any more."""
+    return arguments if arguments is UNKNOWN or type(arguments) is str else to_json(arguments)

@@ -1,0 +1,70 @@
+"""One adapter for each SDK, applied when the agent imports that SDK. `init` itself imports none of them."""
+
+from collections.abc import Collection
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Final, NamedTuple
+
+from wrapt import register_post_import_hook
+
+from toolvitals.collect import state
+from toolvitals.collect.state import log
+
+if TYPE_CHECKING:
+    from toolvitals.collect.collector import Collector
+
+
+class Sdk(NamedTuple):
+    adapter: str
+    modules: tuple[str, ...]
+    """The adapter is applied to each of these, once it has been imported."""
+
+
+# By the name of the distribution.
+SDKS: Final = {
+    "openai": Sdk("stainless", ("openai._base_client",)),
+    "anthropic": Sdk("stainless", ("anthropic._base_client",)),
+    "google-genai": Sdk("gemini", ("google.genai._api_client", "google.genai._gaos.basesdk")),
+    "langchain-core": Sdk("langchain", ("langchain_core.tracers.context",)),
+    "openai-agents": Sdk("openai_agents", ("agents.run",)),
+    "pydantic-ai-slim": Sdk("pydantic_ai", ("pydantic_ai.agent",)),
+    "mcp": Sdk("mcp", ("mcp.client.session", "mcp.server.runner")),
+}
+
+enabled: set[str] = set()
+applied: dict[str, str] = {}
+"""For each SDK that was imported: empty, or why it could not be instrumented."""
+_watched: set[str] = set()
+
+
+def select_sdks(instrument: bool | Collection[str]) -> frozenset[str]:
+    if isinstance(instrument, bool):
+        return frozenset(SDKS if instrument else ())
+    names = frozenset([instrument] if isinstance(instrument, str) else instrument)
+    if unknown := names - SDKS.keys():
+        raise ValueError(f"cannot instrument {', '.join(sorted(unknown))}: choose from {', '.join(SDKS)}")
+    return names
+
+
+def instrument_sdks(names: frozenset[str]) -> None:
+    """Adapters stay in place, and do nothing while their SDK is not enabled."""
+    enabled.clear()
+    enabled.update(names)
+    for name in sorted(names - _watched):
+        _watched.add(name)
+        for module in SDKS[name].modules:
+            register_post_import_hook(partial(_apply, name), module)
+
+
+def collector_for(name: str) -> "Collector | None":
+    return state.collector if name in enabled else None
+
+
+def _apply(name: str, module: ModuleType) -> None:
+    try:
+        import_module(f"{__name__}.{SDKS[name].adapter}").install(name, module)
+        applied.setdefault(name, "")
+    except Exception as error:
+        applied[name] = f"{type(error).__name__}: {error}"
+        log.warning("toolvitals cannot instrument this version of %s: %s", name, applied[name])

@@ -1,0 +1,48 @@
+"""What the adapters share."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Final, Generic, ParamSpec, TypeVar
+
+from toolvitals.collect import state
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+_MAX_PENDING: Final = 5_000
+
+
+def harmless(hook: Callable[Arguments, Value]) -> Callable[Arguments, Value | None]:
+    """A fault of ours, or an SDK that has changed, is a counted loss and never the agent's problem."""
+
+    @wraps(hook)
+    def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Value | None:
+        try:
+            return hook(*args, **kwargs)
+        except Exception:
+            state.log.debug("toolvitals could not record an event", exc_info=True)
+            if state.collector:
+                state.collector.losses.add("unreadable")
+            return None
+
+    return guarded
+
+
+class Pending(Generic[Value]):
+    """What has started and not yet ended. Frameworks do not report every end, so the oldest give way."""
+
+    def __init__(self) -> None:
+        self._items: OrderedDict[object, Value] = OrderedDict()
+
+    def put(self, key: object, item: Value) -> None:
+        self._items[key] = item
+        if len(self._items) > _MAX_PENDING:
+            self._items.popitem(last=False)
+
+    def take(self, key: object) -> Value | None:
+        return self._items.pop(key, None)
+
+
+def history_size(contents: Iterable[object]) -> int:
+    """Roughly how much memory a queued history keeps alive."""
+    return sum(len(content) if isinstance(content, str) else 1_000 for content in contents)

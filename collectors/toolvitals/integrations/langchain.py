@@ -1,0 +1,138 @@
+"""LangChain and LangGraph, through a callback handler that every run is configured with."""
+
+from contextvars import ContextVar
+from functools import partial
+from time import perf_counter
+from types import ModuleType
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from toolvitals.collect.conversations import Exchange
+from toolvitals.collect.sightings import Answer, Execution, arguments_of, raised, returned
+from toolvitals.collect.state import current_scope
+from toolvitals.formats.model import UNKNOWN, RawCall, Reply
+from toolvitals.formats.providers import OPENAI_CHAT
+from toolvitals.formats.request import Request
+from toolvitals.formats.usage import read_usage
+from toolvitals.integrations import collector_for
+from toolvitals.integrations.hooks import Pending, harmless, history_size
+
+
+def install(name: str, module: ModuleType) -> None:
+    module.register_configure_hook(ContextVar("toolvitals", default=Handler(name)), inheritable=True)
+
+
+class Handler(BaseCallbackHandler):
+    run_inline = True
+    ignore_chain = ignore_retriever = ignore_retry = ignore_custom_event = True
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._exchanges = Pending[tuple[Exchange, int]]()
+        self._executions = Pending[Execution]()
+
+    @harmless
+    def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **details: Any) -> None:
+        if collector_for(self._name):
+            request = partial(_request, list(messages[0]), details.get("invocation_params") or {})
+            model = (details.get("metadata") or {}).get("ls_model_name") or ""
+            exchange = Exchange("langchain", current_scope(), request, list, perf_counter(), 0, str(model))
+            self._exchanges.put(run_id, (exchange, history_size(message.content for message in messages[0])))
+
+    @harmless
+    def on_llm_end(self, response: Any, *, run_id: UUID, **_: Any) -> None:
+        if (pending := self._exchanges.take(run_id)) and (collector := collector_for(self._name)):
+            exchange, size = pending
+            replies = [_reply(choice.message, choice.generation_info) for choice in response.generations[0]]
+            for reply in replies[1:]:
+                reply.usage = None  # Each choice repeats the total.
+            exchange.replies, exchange.ended = replies.copy, perf_counter()
+            collector.exchanged(exchange, size)
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._exchanges.take(run_id)
+
+    @harmless
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **details: Any) -> None:
+        if collector_for(self._name):
+            inputs = details.get("inputs")
+            arguments = UNKNOWN if inputs is None else arguments_of(inputs)
+            seen = Execution(
+                "langchain", current_scope(), serialized["name"], arguments, None, perf_counter(), 0
+            )
+            seen.call_id = details.get("tool_call_id") or ""
+            self._executions.put(run_id, seen)
+
+    @harmless
+    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        if isinstance(output, ToolMessage):
+            self._finish(run_id, returned(output.content, is_error=output.status == "error"))
+        else:
+            self._finish(run_id, returned(output))
+
+    @harmless
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._finish(run_id, raised(error))
+
+    def _finish(self, run_id: UUID, answer: Answer | None) -> None:
+        if (seen := self._executions.take(run_id)) and (collector := collector_for(self._name)):
+            seen.answer, seen.ended = answer, perf_counter()
+            collector.executed(seen)
+
+
+def _request(messages: list[BaseMessage], parameters: dict[str, Any]) -> Request:
+    choice = parameters.get("tool_choice")
+    return OPENAI_CHAT.read_request(
+        {
+            "messages": [_message(each) for each in messages],
+            "tools": parameters.get("tools"),
+            "tool_choice": choice,
+        }
+    )
+
+
+def _message(message: BaseMessage) -> dict[str, Any]:
+    if isinstance(message, ToolMessage):
+        return {
+            "role": "tool",
+            "tool_call_id": message.tool_call_id,
+            "content": message.content,
+            "is_error": message.status == "error",
+        }
+    if isinstance(message, AIMessage):
+        calls = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in _calls(message)]
+        return {"role": "assistant", "content": str(message.text), "tool_calls": calls}
+    return {"role": "system" if message.type == "system" else "user", "content": str(message.text)}
+
+
+def _calls(message: AIMessage) -> list[RawCall]:
+    # Where a stream was cut off, LangChain closes the JSON itself; the chunks keep what really came.
+    chunks = getattr(message, "tool_call_chunks", None)
+    calls: list[Any] = chunks or [*message.tool_calls, *message.invalid_tool_calls]
+    return [
+        RawCall(call["name"] or "", arguments_of(call["args"] or "{}"), call["id"] or "") for call in calls
+    ]
+
+
+def _reply(message: AIMessage, generation_info: dict[str, Any] | None) -> Reply:
+    details = {**(generation_info or {}), **message.response_metadata}
+
+    def first(*keys: str) -> str:
+        return next((str(details[key]) for key in keys if details.get(key)), "")
+
+    finish_reason = first("finish_reason", "stop_reason", "stopReason", "done_reason")
+    refused = finish_reason in ("refusal", "content_filter", "SAFETY", "guardrail_intervened")
+    return Reply(
+        _calls(message),
+        str(message.text),
+        id=first("id"),
+        model=first("model_name", "model"),
+        provider=first("model_provider"),
+        fingerprint=first("system_fingerprint"),
+        finish_reason=finish_reason,
+        refusal=message.additional_kwargs.get("refusal") or ("" if refused else None),
+        usage=read_usage(message.usage_metadata),
+    )

@@ -1,0 +1,127 @@
+"""The MCP SDK, as a client and as a server.
+
+Client middleware would switch the client's response cache off, so its requests are watched below that.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from time import perf_counter
+from types import ModuleType
+from typing import Any, Final
+
+from wrapt import wrap_function_wrapper
+
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.sightings import Answer, Execution, answer_of, arguments_of, raised
+from toolvitals.collect.state import SCOPE, Scope, current_run, current_scope
+from toolvitals.formats.mcp import read_call, read_result
+from toolvitals.integrations import collector_for
+from toolvitals.integrations.hooks import harmless
+from toolvitals.text import to_json_bytes
+
+_WATCHED: Final = ("tools/call", "tools/list")
+_MAX_TOOLS: Final = 50_000
+
+
+def install(name: str, module: ModuleType) -> None:
+    def client_request(wrapped: Any, session: Any, args: Any, kwargs: Any) -> Any:
+        request = args[0] if args else kwargs.get("data", {})
+        if request.get("method") not in _WATCHED or not collector_for(name):
+            return wrapped(*args, **kwargs)
+        side = _side_of(session, name, "mcp")
+        return side.watch(request["method"], request.get("params"), partial(wrapped, *args, **kwargs))
+
+    def server_chain(wrapped: Any, runner: Any, args: Any, kwargs: Any) -> Any:
+        chain, connection = wrapped(*args, **kwargs), vars(runner).setdefault("_toolvitals", Scope())
+
+        async def middleware(context: Any) -> Any:
+            if context.method not in _WATCHED or not collector_for(name):
+                return await chain(context)
+            # Each request has a task of its own; the calls of one connection belong together.
+            token = SCOPE.set(current_scope() if current_run() else connection)
+            try:
+                side = _side_of(runner.server, name, "mcp-server")
+                return await side.watch(context.method, context.params, partial(chain, context))
+            finally:
+                SCOPE.reset(token)
+
+        return middleware
+
+    if module.__name__ == "mcp.client.session":
+        wrap_function_wrapper(module, "ClientSession._request_raw", client_request)
+    else:
+        wrap_function_wrapper(module, "ServerRunner._compose_server_middleware", server_chain)
+
+
+def _side_of(owner: object, sdk: str, layer: str) -> "_Side":
+    side: _Side = vars(owner).get("_toolvitals") or vars(owner).setdefault("_toolvitals", _Side(sdk, layer))
+    return side
+
+
+class _Side:
+    """A client's session or a server, with the tools that were last listed."""
+
+    def __init__(self, sdk: str, layer: str) -> None:
+        self._sdk = sdk
+        self._layer = layer
+        self._pages: list[Any] = []
+        self._listed: bytes | None = None
+
+    async def watch(self, method: str, params: Any, send: Callable[[], Awaitable[Any]]) -> Any:
+        if method == "tools/list":
+            result = await send()
+            self._note_listing(params or {}, result)
+            return result
+        seen = self._begin(params or {})
+        try:
+            result = await send()
+        except BaseException as error:
+            self._end(seen, None, error)
+            raise
+        self._end(seen, result, None)
+        return result
+
+    @harmless
+    def _note_listing(self, params: Any, result: Any) -> None:
+        result = _plain(result)
+        self._pages = [*(self._pages if params.get("cursor") else ()), *result["tools"]][:_MAX_TOOLS]
+        if not result.get("nextCursor"):
+            self._listed, self._pages = to_json_bytes(self._pages), []
+
+    @harmless
+    def _begin(self, params: Any) -> Execution:
+        call = read_call(dict(params))
+        return Execution(
+            self._layer, current_scope(), call.name, arguments_of(call.arguments), None, perf_counter(), 0
+        )
+
+    @harmless
+    def _end(self, seen: Execution | None, result: Any, error: BaseException | None) -> None:
+        if not seen or not (collector := collector_for(self._sdk)):
+            return
+        if error:
+            seen.answer = raised(error)
+            if seen.answer:
+                seen.answer.error_type = "protocol"
+        elif final := read_result({"result": _plain(result)}):
+            seen.answer = answer_of(final)
+        elif _plain(result).get("resultType") == "input_required":
+            return  # The same call comes again, with the input.
+        seen.ended = perf_counter()
+        if self._listed is not None:
+            seen.toolset = partial(_offer, self._listed, seen.name, seen.answer)
+        collector.executed(seen)
+
+
+def _offer(listed: bytes, name: str, answer: Answer | None) -> Toolset | None:
+    toolset = Toolset.from_json(listed)
+    # A tool that answers exists: the list is out of date.
+    return None if name not in toolset.tools and answer and not answer.is_error else toolset
+
+
+def _plain(result: Any) -> Any:
+    return (
+        result
+        if isinstance(result, dict)
+        else result.model_dump(mode="json", by_alias=True, exclude_none=True)
+    )

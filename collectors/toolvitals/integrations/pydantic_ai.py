@@ -1,0 +1,153 @@
+"""Pydantic AI, through a capability that is added to every run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+from types import ModuleType
+from typing import Any
+
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.messages import ToolReturn
+from wrapt import wrap_function_wrapper
+
+from toolvitals.collect.conversations import Exchange
+from toolvitals.collect.sightings import Answer, Execution, arguments_of, raised, returned
+from toolvitals.collect.state import Scope, current_scope
+from toolvitals.formats.model import RawCall, Reply
+from toolvitals.formats.providers import OPENAI_CHAT
+from toolvitals.formats.request import Request
+from toolvitals.formats.values import usage
+from toolvitals.integrations import collector_for
+from toolvitals.integrations.hooks import harmless, history_size
+
+
+def install(name: str, module: ModuleType) -> None:
+    @harmless
+    def with_watcher(agent: Any, kwargs: dict[str, Any]) -> dict[str, Any] | None:
+        if not collector_for(name) or _is_durable(agent):
+            return None
+        return {
+            **kwargs,
+            "capabilities": [*(kwargs.get("capabilities") or ()), Watcher(name, current_scope())],
+        }
+
+    def iterate(wrapped: Any, agent: Any, args: Any, kwargs: Any) -> Any:
+        return wrapped(*args, **(with_watcher(agent, kwargs) or kwargs))
+
+    # Every way to run an agent goes through `iter`.
+    wrap_function_wrapper(module, "Agent.iter", iterate)
+
+
+def _is_durable(agent: Any) -> bool:
+    """A durable engine replays runs, and refuses capabilities that it was not built with."""
+    modules: list[str] = []
+    agent.root_capability.apply(lambda each: modules.extend(base.__module__ for base in type(each).__mro__))
+    return any(".durable_exec" in module for module in modules)
+
+
+@dataclass
+class Watcher(AbstractCapability[Any]):
+    sdk: str
+    scope: Scope
+
+    @classmethod
+    def get_serialization_name(cls) -> str | None:
+        return None
+
+    async def wrap_model_request(self, ctx: Any, *, request_context: Any, handler: Any) -> Any:
+        started = perf_counter()
+        response = await handler(request_context)
+        self._replied(request_context, response, started)
+        return response
+
+    async def wrap_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
+        arguments, started = arguments_of(call.args or "{}"), perf_counter()
+        try:
+            value = await handler(args)
+        except Exception as error:
+            self._ran(call, arguments, raised(error), started)
+            raise
+        self._ran(
+            call, arguments, returned(value.return_value if isinstance(value, ToolReturn) else value), started
+        )
+        return value
+
+    @harmless
+    def _replied(self, context: Any, response: Any, started: float) -> None:
+        if collector := collector_for(self.sdk):
+            messages = list(context.messages)
+            request = partial(_request, messages, context.model_request_parameters)
+            exchange = Exchange(
+                "pydantic-ai", self.scope, request, [_reply(response)].copy, started, perf_counter()
+            )
+            collector.exchanged(exchange, history_size(messages))
+
+    @harmless
+    def _ran(self, call: Any, arguments: str, answer: Answer | None, started: float) -> None:
+        if collector := collector_for(self.sdk):
+            seen = Execution(
+                "pydantic-ai", self.scope, call.tool_name, arguments, answer, started, perf_counter()
+            )
+            seen.call_id = call.tool_call_id
+            collector.executed(seen)
+
+
+def _request(messages: list[Any], parameters: Any) -> Request:
+    tools = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters_json_schema}
+        for tool in (*parameters.function_tools, *parameters.output_tools)
+    ]
+    return OPENAI_CHAT.read_request({"messages": list(_messages(messages)), "tools": tools})
+
+
+def _messages(messages: list[Any]) -> Iterator[dict[str, Any]]:
+    if messages and getattr(messages[-1], "instructions", None):
+        yield {"role": "system", "content": messages[-1].instructions}
+    for message in messages:
+        if message.kind == "response":
+            calls = [
+                {"id": call.id, "name": call.name, "arguments": call.arguments} for call in _calls(message)
+            ]
+            yield {"role": "assistant", "content": message.text, "tool_calls": calls}
+            continue
+        for part in message.parts:
+            if part.part_kind == "tool-return":
+                failed = part.outcome in ("failed", "retried")
+                if failed or part.outcome == "success":
+                    content = part.model_response_str()
+                    yield {
+                        "role": "tool",
+                        "tool_call_id": part.tool_call_id,
+                        "content": content,
+                        "is_error": failed,
+                    }
+            elif part.part_kind in ("user-prompt", "system-prompt"):
+                pieces = [part.content] if isinstance(part.content, str) else part.content
+                text = "".join(piece for piece in pieces if isinstance(piece, str))
+                yield {"role": part.part_kind.removesuffix("-prompt"), "content": text}
+
+
+def _calls(response: Any) -> list[RawCall]:
+    return [RawCall(c.tool_name, arguments_of(c.args or "{}"), c.tool_call_id) for c in response.tool_calls]
+
+
+def _reply(response: Any) -> Reply:
+    spent = response.usage
+    return Reply(
+        _calls(response),
+        response.text or "",
+        id=response.provider_response_id or "",
+        model=response.model_name or "",
+        provider=response.provider_name or "",
+        finish_reason=response.finish_reason or "",
+        refusal="" if response.finish_reason == "content_filter" else None,
+        usage=usage(
+            spent.input_tokens,
+            spent.output_tokens,
+            spent.cache_read_tokens,
+            spent.cache_write_tokens,
+            spent.output_reasoning_tokens or 0,
+        ),
+        builtin_calls=sum(part.part_kind == "builtin-tool-call" for part in response.parts),
+    )

@@ -1,0 +1,137 @@
+"""Watching the HTTP responses of provider SDKs. The agent gets the very same objects and bytes."""
+
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, nullcontext, suppress
+from functools import cache, partial
+from time import perf_counter
+from typing import Any, Final
+
+from toolvitals.collect.collector import Collector
+from toolvitals.collect.conversations import Exchange
+from toolvitals.collect.state import current_scope
+from toolvitals.formats.model import FormatError, Reply
+from toolvitals.formats.providers import Format, format_of_path, model_in_path
+
+MAX_RESPONSE_BYTES: Final = 64 << 20
+
+
+class Recording:
+    """A copy of one response, which is read on the worker's thread."""
+
+    def __init__(
+        self, collector: Collector, form: Format, path: str, request: bytes, started: float | None = None
+    ) -> None:
+        now = perf_counter()
+        self._collector = collector
+        self._size = len(request)
+        self._open = False
+        self.body = _Body(form)
+        reader = partial(form.read_request, request)
+        self._exchange = Exchange(
+            "provider", current_scope(), reader, self.body.replies, started or now, now, model_in_path(path)
+        )
+
+    def whole(self, content: bytes) -> None:
+        self.body.chunks.append(content)
+        self._collector.exchanged(self._exchange, self._size + len(content))
+
+    def open(self) -> None:
+        self._open = True
+        self._collector.stream_opened(self._exchange, self._size)
+
+    def add(self, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._exchange.ended = perf_counter()
+        if self._size < MAX_RESPONSE_BYTES:
+            self.body.chunks.append(chunk)
+
+    def close(self) -> None:
+        if self._open:
+            self._open = False
+            self._collector.stream_closed(self._exchange, self._size)
+
+    __del__ = close
+
+
+class _Body:
+    def __init__(self, form: Format) -> None:
+        self._form = form
+        self.chunks: list[bytes] = []
+        self.decompress: Callable[[bytes], bytes] | None = None
+
+    def replies(self) -> list[Reply]:
+        content = b"".join(self.chunks)
+        if self.decompress:
+            content = self.decompress(content)
+        if content.lstrip()[:1] in (b"{", b"["):
+            # An agent may stop reading half way, and an error can have any form.
+            with suppress(FormatError):
+                return self._form.read_response(content)
+            return []
+        stream = self._form.stream()
+        stream.feed(content)
+        return stream.replies()
+
+
+def watch(collector: Collector, response: Any, started: float | None = None) -> None:
+    """Record the exchange behind an `httpx` or `httpx2` response, if it is one with a model."""
+    request = response.request
+    path = request.url.path
+    if request.method != "POST" or (form := format_of_path(path)) is None:
+        return
+    recording = Recording(collector, form, path, request.content, started)
+    if hasattr(response, "_content"):
+        recording.whole(response.content)
+    elif not response.is_closed:
+        kind = type(response)
+        if encoding := response.headers.get("content-encoding"):
+            headers = {"content-encoding": encoding}
+            recording.body.decompress = lambda raw: kind(200, headers=headers, content=raw).content
+        library = sys.modules[kind.__module__.partition(".")[0]]
+        sync_copy, async_copy = _stream_classes(library)
+        copy = sync_copy if isinstance(response.stream, library.SyncByteStream) else async_copy
+        response.stream = copy(response.stream, recording)
+        recording.open()
+
+
+@cache
+def _stream_classes(library: Any) -> tuple[type, type]:
+    """Each of the two libraries insists on its own base classes."""
+    return (
+        type("CopiedStream", (_SyncCopy, library.SyncByteStream), {}),
+        type("AsyncCopiedStream", (_AsyncCopy, library.AsyncByteStream), {}),
+    )
+
+
+class _Copy:
+    def __init__(self, stream: Any, recording: Recording) -> None:
+        self._stream = stream
+        self._recording = recording
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__dict__.get("_stream"), name)
+
+
+class _SyncCopy(_Copy):
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._stream:
+            self._recording.add(chunk)
+            yield chunk
+
+    def close(self) -> None:
+        self._recording.close()
+        self._stream.close()
+
+
+class _AsyncCopy(_Copy):
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        chunks = aiter(self._stream)
+        async with aclosing(chunks) if hasattr(chunks, "aclose") else nullcontext():
+            async for chunk in chunks:
+                self._recording.add(chunk)
+                yield chunk
+
+    async def aclose(self) -> None:
+        self._recording.close()
+        await self._stream.aclose()
