@@ -2,7 +2,7 @@
 
 import errno
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Final
 
@@ -68,7 +68,7 @@ class Database:
         with self._client() as client:
             return client.raw_query(text, _used(text, parameters), fmt=form)
 
-    def stream(self, name: str, parameters: Parameters) -> Iterator[dict[str, Any]]:
+    def stream(self, name: str, parameters: Parameters) -> Generator[dict[str, Any], None, None]:
         """The rows of a statement, a block in memory at a time."""
         text = statement(name)
         with self._client() as client, client.query_row_block_stream(text, _used(text, parameters)) as blocks:

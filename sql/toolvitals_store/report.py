@@ -1,4 +1,4 @@
-"""The report. It reads the rows themselves, not the rollups, so every figure is exact."""
+"""The report. It reads the rows themselves, so every figure but the estimate of cost is exact."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any, Final
 from pydantic import BaseModel, Field
 
 from toolvitals.findings import Finding
+from toolvitals_store.cost import Cost, Price, build_cost
 from toolvitals_store.filters import Filters
 from toolvitals_store.incidents import AgentStatus, Incident
 from toolvitals_store.metrics import RATES
@@ -103,9 +104,13 @@ class Report(BaseModel):
     distinct_tools: int
     tools: list[Breakdown] = Field(description=f"The {_LISTED} busiest.")
     models: list[Breakdown]
+    cost: Cost
 
 
-def build_report(store: Store, filters: Filters | None = None) -> Report:
+def build_report(
+    store: Store, filters: Filters | None = None, prices: Mapping[str, Price] | None = None
+) -> Report:
+    store.refresh_rollups()
     filters = filters or Filters()
     calls = _by_level(store.query("report/calls", filters, limit=_LISTED))
     turns = _by_level(store.query("report/turns", filters, limit=_LISTED))
@@ -142,6 +147,7 @@ def build_report(store: Store, filters: Filters | None = None) -> Report:
         distinct_tools=next((row["distinct_names"] for row in tools.values()), 0),
         tools=[_breakdown(name, row, failures["tool", name]) for name, row in tools.items()],
         models=[_breakdown(name, row, failures["model", name]) for name, row in models.items()],
+        cost=build_cost(store, filters, prices),
     )
 
 

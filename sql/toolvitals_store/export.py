@@ -1,0 +1,141 @@
+"""Stored rows as the events they came from, so that `toolvitals import` and `analyze` can read an export."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing
+from heapq import merge
+from typing import Any, Final
+
+import msgspec
+
+from toolvitals.digests import call_key
+from toolvitals.findings import OVERUSE, RESULT_FAILURES, RETRY, RETRY_STORM
+from toolvitals_store.filters import Filters
+from toolvitals_store.store import Store
+
+_Row = dict[str, Any]
+
+_SLICES: Final = "model", "provider", "fingerprint", "prompt_version", "release", "variant", "task", "toolset"
+_OF_TURN: Final = "finish_reason", "builtin_calls"
+_OF_CALL: Final = (
+    *(
+        "after_user",
+        "call_id",
+        "policy_applied",
+        "policy_held_out",
+        "arguments",
+        "clipped",
+        "arguments_digest",
+    ),
+    *(
+        "shapes",
+        "name_checked",
+        "arguments_checked",
+        "labelled",
+        "similarity_checked",
+        "programmatic",
+        "polling",
+    ),
+)
+# The run stage finds these again.
+_DERIVED: Final = frozenset({RETRY, RETRY_STORM, OVERUSE})
+_MAX_POSITION: Final = 1000
+
+
+def export(store: Store, filters: Filters | None = None, run: str = "") -> Iterator[bytes]:
+    """JSON Lines, in each agent's stream order and in bounded memory."""
+    parameters = {**(filters or Filters()).parameters(), "run": run}
+    for event in _events(store, parameters):
+        yield msgspec.json.encode(event) + b"\n"
+
+
+def _events(store: Store, parameters: _Row) -> Iterator[_Row]:
+    def rows(name: str) -> Any:
+        return closing(store.database.stream(f"export/{name}", parameters))
+
+    with rows("tools") as toolsets:
+        for row in toolsets:
+            tools = [json.loads(definition) for definition in row.pop("tools")]
+            yield {"kind": "tools", "time": row.pop("first_ms") / 1000, **row, "tools": tools}
+    with rows("turns") as turns, rows("calls") as calls:
+        placed_turns = (((*_stream(row), row["seq"] + 1), _turn(row)) for row in turns)
+        # Calls keep their own order, and each lets the turns up to its own go first.
+        placed_calls = (((*_stream(row), row["turn_seq"]), _call(row)) for row in calls)
+        yield from (event for _, event in merge(placed_turns, placed_calls, key=lambda pair: pair[0]))
+    for kind in ("run_end", "effect", "loss"):
+        with rows(kind) as found:
+            yield from ({"kind": kind, **row} for row in found)
+
+
+def _stream(row: _Row) -> tuple[str, str, int]:
+    return row["agent"], row["environment"], row["shard"]
+
+
+def _event(kind: str, row: _Row, fields: tuple[str, ...]) -> _Row:
+    return {
+        "kind": kind,
+        **{name: row[name] for name in ("agent", "environment", "run", "turn", "tools_offered")},
+        "time": row["time_ms"] / 1000,
+        **{name: row[name] for name in (*_SLICES, *fields) if row[name]},
+    }
+
+
+def _turn(row: _Row) -> _Row:
+    event = _event("turn", row, _OF_TURN) | {
+        "findings": _findings(row),
+        "latency_ms": _rounded(row["latency_ms"]),
+    }
+    if row["has_usage"]:
+        kinds = ("input", "output", "cache_read", "cache_write", "reasoning")
+        event["usage"] = {kind: row[f"{kind}_tokens"] for kind in kinds}
+    event["prompt"] = {
+        "conversation": row["conversation_chars"],
+        "definitions": row["definition_chars"],
+        "results": row["result_chars"],
+        "feedback": row["feedback_chars"],
+        "results_by_tool": row["result_chars_by_tool"],
+    }
+    return event
+
+
+def _call(row: _Row) -> _Row:
+    findings = _findings(row)
+    of_result = [finding for finding in findings if row["answered"] and finding["kind"] in RESULT_FAILURES]
+    event = _event("call", row, _OF_CALL) | {
+        "position": _position(row),
+        "tool": row["tool"],
+        "findings": [finding for finding in findings if finding not in of_result],
+    }
+    if row["answered"]:
+        event["result"] = {
+            "findings": of_result,
+            "digest": row["result_digest"],
+            "size": row["result_size"],
+            "latency_ms": _rounded(row["latency_ms"]),
+            "content": row["result"],
+            "clipped": row["result_clipped"],
+        }
+    if row["guard_action"]:
+        event["guard"] = {
+            "action": row["guard_action"],
+            "reason": row["guard_reason"],
+            "confidence": _rounded(row["confidence"]),
+            **{name: row[name] for name in ("blocked", "shadow", "repairs", "ran_as")},
+        }
+    return event
+
+
+def _position(row: _Row) -> int:
+    """A call's position is stored only within its id, which must stay the same in the next store."""
+    turn = row["agent"], row["environment"], row["run"], row["turn"]
+    matches = (at for at in range(max(_MAX_POSITION, row["step"] + 1)) if call_key(*turn, at) == row["id"])
+    return next(matches, _MAX_POSITION + int(row["step"]))
+
+
+def _findings(row: _Row) -> list[_Row]:
+    names = ("kind", "path", "keyword", "message", "got")
+    return [dict(zip(names, detail, strict=True)) for detail in row["details"] if detail[0] not in _DERIVED]
+
+
+def _rounded(single: float | None) -> float | None:
+    return None if single is None else float(f"{single:.7g}")

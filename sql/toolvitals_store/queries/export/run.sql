@@ -1,0 +1,1 @@
+({run:String} = '' OR run = {run:String})
