@@ -8,10 +8,10 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from tests.alerts.receiver import Receiver
 from tests.corpus import CORPUS, counts, files, model_swap, needs_corpus
 from tests.pipeline.script import SKU
 from tests.servers import free_port, up, wait_for
-from tests.webhooks import Receiver
 from toolvitals_jobs.cli import main
 
 CONVERSATION = {
@@ -163,7 +163,7 @@ def test_the_model_swap_from_file_to_alert(tmp_path):
         config = f'[alerts]\nurl = "{receiver.url}"\n'
 
         def deliveries():
-            return [request for request in receiver.requests if incident["id"] in request.text]
+            return [request for request in receiver.requests if incident["id"].encode() in request.body]
 
         with up(tmp_path / "data", config=config) as server:
             assert run("import", swap, "--url", server.url).exit_code == 0

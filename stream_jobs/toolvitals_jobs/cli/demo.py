@@ -1,0 +1,93 @@
+"""`toolvitals demo`."""
+
+import logging
+import signal
+import sys
+import tempfile
+import time
+import webbrowser
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from random import Random
+from threading import Event, Thread
+from typing import Final
+
+import click
+
+import toolvitals
+from toolvitals.collect import active
+from toolvitals_jobs.cli import CommandError
+from toolvitals_jobs.cli.serve import run_up, server_options
+from toolvitals_jobs.demo.fleet import AGENTS, ENVIRONMENT
+from toolvitals_jobs.demo.history import HOURS, SWAP_MINUTES_AGO, history
+from toolvitals_jobs.demo.live import Story, Worker
+from toolvitals_jobs.settings import Settings
+
+_WORKERS_AN_AGENT: Final = 3
+_RUNS_A_FLUSH: Final = 300
+
+
+@click.command()
+@server_options
+@click.option(
+    "--url", help="Start no server: send the simulated fleet to this one (token: TOOLVITALS_TOKEN)."
+)
+@click.option("--browser/--no-browser", default=True, help="Open the dashboard, when run in a terminal.")
+def demo(settings: Settings, url: str | None, browser: bool) -> None:
+    """Start the server with a simulated fleet: hours of history, an incident, and live, guarded traffic.
+
+    Its data is removed on exit, unless --data names a folder.
+    """
+    click.echo(
+        "Everything in this demo is simulated: the agents, their models, their tools and their faults."
+    )
+    stop = Event()
+    if url:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            _simulate(url, None, stop, browser=False)
+        stop.set()
+        return
+    with tempfile.TemporaryDirectory(prefix="toolvitals-demo-") as scratch:
+        if "data" not in settings.store.model_fields_set:
+            settings.store = settings.store.model_copy(update={"data": Path(scratch)})
+        if "enable" not in settings.policy.model_fields_set:
+            settings.policy = settings.policy.model_copy(update={"enable": ["breaker", "hint"]})
+        tokens = settings.auth.agent_tokens + settings.auth.operator_tokens
+        token = tokens[0].get_secret_value() if tokens else None
+        try:
+            run_up(
+                settings, partial(_simulate, token=token, stop=stop, browser=browser and sys.stdout.isatty())
+            )
+        finally:
+            stop.set()
+            # The server has gone, and the last simulated calls with it: no reason for a warning.
+            logging.getLogger("toolvitals").setLevel(logging.ERROR)
+            toolvitals.shutdown(0)
+
+
+def _simulate(url: str, token: str | None, stop: Event, *, browser: bool) -> None:
+    try:
+        toolvitals.init(environment=ENVIRONMENT, url=url, token=token, instrument=False)
+    except ValueError as error:
+        raise CommandError(str(error)) from None
+    if (collector := active()) is None:
+        raise CommandError("TOOLVITALS_DISABLED is set, so the simulated fleet cannot report")
+    for number, events in enumerate(history(collector.judge, time.time(), Random(7))):
+        for event in events:
+            collector.emit(event)
+        # Hours come in seconds here, so wait for the server rather than overflow the collector's queue.
+        if number % _RUNS_A_FLUSH == 0 and not toolvitals.flush(120):
+            raise CommandError(f"{url} does not take events")
+    toolvitals.flush(120)
+    click.echo(
+        f"Sent {HOURS} hours of history. travel-booker changed its model {SWAP_MINUTES_AGO} minutes ago: "
+        f"open {url} to see what followed. Ctrl-C stops the demo."
+    )
+    if browser:
+        webbrowser.open(url)
+    story = Story(click.echo)
+    for seed, agent in enumerate(AGENTS * _WORKERS_AN_AGENT):
+        Thread(target=Worker(agent, collector, story, seed).work, args=(stop,), daemon=True).start()
+    stop.wait()
