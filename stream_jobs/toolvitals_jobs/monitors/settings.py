@@ -51,7 +51,7 @@ class DetectionSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     sensitivity: Literal["normal", "low_traffic"] | PositiveFloat = "normal"
-    """The most false alarms per million calls, of all monitors together: `normal` is 10, `low_traffic` 100."""
+    """False alarms per million calls at most, of all monitors together: `normal` is 10, `low_traffic` 100."""
     min_increase: float = Field(default=0.25, ge=0)
     """The smallest change worth an incident, as a share of what was usual..."""
     min_points: float = Field(default=1.0, ge=0, le=100)

@@ -1,0 +1,201 @@
+"""One open drift incident: its running figures, and the evidence that it is over."""
+
+from math import log
+from typing import Final, Literal
+
+from msgspec import Struct, field
+
+from toolvitals_jobs.monitors import wording
+from toolvitals_jobs.monitors.causes import Slice
+from toolvitals_jobs.monitors.lane import PROGRAMMATIC
+from toolvitals_jobs.monitors.ledger import MAX_EXAMPLES, example
+from toolvitals_jobs.monitors.metrics import AMOUNTS, ERRORS, METRICS, PARAMETERS, SELECTION, TOOL_MIX
+from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
+from toolvitals_jobs.monitors.probe import Probe
+from toolvitals_jobs.monitors.study import Study, level
+from toolvitals_store.incidents import Cause, Incident, Recovery
+
+_RECOVERY_EVIDENCE: Final = 9.0
+_MAX_RUNS: Final = 2000
+_MAX_AMOUNTS: Final = 500
+_CRITICAL_RISE: Final = 0.2
+_NEARLY_ALL: Final = 0.9
+
+
+def in_own_terms(metric: str, share: float) -> float:
+    return round(1 - share if METRICS[metric].inverted else share, 6)
+
+
+class Healing(Struct):
+    """A CUSUM for the return to the baseline."""
+
+    gain: float
+    """Evidence from one trial that went well..."""
+    loss: float
+    """...and against, from one that did not."""
+    evidence: float = 0.0
+    since: int = 0
+    trials: int = 0
+    events: int = 0
+    amounts: list[float] = field(default_factory=list)
+
+    @classmethod
+    def between(cls, usual: float, now: float) -> "Healing":
+        usual = min(max(usual, 1e-4), 0.99)
+        # Half mended is not recovered, so the alternative is never far above the baseline.
+        worse = min(usual + 0.8 * (now - usual), max(2 * usual, usual + 0.05))
+        worse = min(max(worse, usual + 0.15 * usual * (1 - usual)), (1 + usual) / 2)
+        return cls(log((1 - usual) / (1 - worse)), log(worse / usual))
+
+
+class Case(Struct):
+    """The headline signal of an incident, followed call by call."""
+
+    probe: Probe
+    third: bool
+    slices: list[Slice]
+    parameter: str
+    error_kind: str
+    onset: Observation
+    before: float
+    healing: Healing
+    patience: float
+    """How many other calls show that a deployment named as the cause has been withdrawn."""
+    others_in_a_row: int = 0
+    trials: int = 0
+    events: int = 0
+    typical_events: int = 0
+    """Those with the named parameter and kind of error."""
+    runs: dict[str, None] = field(default_factory=dict)
+    runs_affected: int = 0
+    wasted: int = 0
+    amounts: list[float] = field(default_factory=list)
+    examples: list[Observation] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, study: Study, latest_index: int) -> "Case":
+        share = len(study.after) / max(latest_index - study.onset.index, len(study.after))
+        healing = Healing.between(study.gated.before, study.gated.after)
+        named = study.slices, study.parameter, study.error_kind
+        case = cls(study.probe, study.third, *named, study.onset, study.levels[0], healing, 100 / share)
+        for seen, event in study.after:
+            case._count(seen, event)
+        return case
+
+    @property
+    def tool(self) -> str | None:
+        return next((str(part.value) for part in self.slices if part.dimension == "tool"), None)
+
+    @property
+    def recovered(self) -> bool:
+        return self.healing.evidence > _RECOVERY_EVIDENCE
+
+    def follow(self, seen: Observation) -> bool:
+        """Returns whether the observation says anything about this incident."""
+        deployed = True
+        for part in self.slices:
+            if seen not in part:
+                if part.dimension not in DEPLOYMENT:
+                    return False
+                deployed = False
+        if not (outcome := self.probe.outcomes((seen,))):
+            return False
+        event = outcome[0][1]
+        if deployed:
+            self.others_in_a_row = 0
+            self._count(seen, event)
+        else:
+            # Good calls beside a bad canary prove nothing, but after a rollback they are all there is.
+            self.others_in_a_row += 1
+            if self.others_in_a_row < self.patience:
+                return False
+        if seen.blocked and not event:
+            return False
+        self._heal(seen, event)
+        return True
+
+    def add_waste(self, seen: Observation) -> None:
+        if seen.bad & self.probe.bit and all(seen in part for part in self.slices):
+            self.wasted += seen.wasted
+
+    def recovery(self) -> Recovery:
+        healing, probe = self.healing, self.probe
+        share = healing.events / healing.trials
+        rate = level(probe, healing.amounts) if probe.bit & AMOUNTS else 1 - share if probe.falling else share
+        return Recovery(reason="recovered", calls=healing.trials, rate=in_own_terms(probe.metric, rate))
+
+    def describe(self, incident: Incident, *, has_usage: bool) -> None:
+        probe, share = self.probe, self.events / self.trials
+        after = level(probe, self.amounts) if probe.bit & AMOUNTS else 1 - share if probe.falling else share
+        typical = self.typical_events >= _NEARLY_ALL * self.events
+        subject = ".".join(filter(None, (self.tool, self.parameter if typical else "")))
+        what = wording.problem(probe.metric, self.error_kind if typical and probe.bit != ERRORS else "")
+        where = wording.context(self.slices)
+        text = wording.drift(probe, what, where, self.before, after, self.events, self.trials)
+        incident.title = wording.sentence(subject, text)
+        incident.metric, incident.tool, incident.severity = probe.metric, self.tool, self._severity(after)
+        incident.before, incident.after = (in_own_terms(probe.metric, x) for x in (self.before, after))
+        incident.failures, incident.calls = self.events, self.trials
+        incident.began_at = min(self.onset.time, incident.detected_at)
+        incident.began_at_call = min(self.onset.at_call, incident.detected_at_call)
+        incident.causes = self.causes()
+        incident.runs_affected, incident.tokens_wasted = (
+            self.runs_affected,
+            self.wasted if has_usage else None,
+        )
+        incident.examples = [example(seen, probe.bit, self._remark(seen)) for seen in self.examples]
+
+    def causes(self) -> list[Cause]:
+        found = [
+            part.cause() for part in sorted(self.slices, key=lambda part: part.dimension not in DEPLOYMENT)
+        ]
+        caller = PROGRAMMATIC if self.probe.lane == PROGRAMMATIC else ""
+        more = {"parameter": self.parameter, "error_kind": self.error_kind, "caller": caller}
+        return found + [Cause(dimension=name, value=value) for name, value in more.items() if value]
+
+    def _count(self, seen: Observation, event: bool) -> None:
+        self.trials += 1
+        if self.probe.bit & AMOUNTS:
+            self.amounts.append(seen.amount or 0.0)
+            del self.amounts[:-_MAX_AMOUNTS]
+        if not event:
+            return
+        self.events += 1
+        self.wasted += seen.wasted if self.probe.bit else 0
+        typical = not self.probe.bit or (
+            self.parameter in ("", seen.parameter) and self.error_kind in ("", seen.error_kind)
+        )
+        self.typical_events += typical
+        if seen.run not in self.runs:
+            self.runs_affected += 1
+            self.runs[seen.run] = None
+            if len(self.runs) > _MAX_RUNS:
+                del self.runs[next(iter(self.runs))]
+            if typical and not self.probe.falling and len(self.examples) < MAX_EXAMPLES:
+                self.examples.append(seen)
+
+    def _heal(self, seen: Observation, event: bool) -> None:
+        healing = self.healing
+        if not healing.trials:
+            healing.since = seen.index
+        healing.trials += 1
+        healing.events += event
+        if self.probe.bit & AMOUNTS and len(healing.amounts) < _MAX_AMOUNTS:
+            healing.amounts.append(seen.amount or 0.0)
+        for _, hit in self.probe.gated((seen,), self.third):
+            healing.evidence += -healing.loss if hit else healing.gain
+        if healing.evidence <= 0:
+            healing.evidence, healing.trials, healing.events, healing.amounts = 0.0, 0, 0, []
+
+    def _remark(self, seen: Observation) -> str:
+        if self.probe.bit & AMOUNTS:
+            return wording.amount(self.probe.metric, seen.amount or 0.0)
+        if self.probe.parameter:
+            return f"{self.probe.parameter} is {self.probe.category}"
+        return seen.messages[0][1] if seen.messages else ""
+
+    def _severity(self, after: float) -> Literal["info", "warning", "critical"]:
+        if self.probe.metric == TOOL_MIX.name:
+            return "info"
+        failing = self.probe.bit & (SELECTION | PARAMETERS | ERRORS)
+        return "critical" if failing and after - self.before >= _CRITICAL_RISE else "warning"

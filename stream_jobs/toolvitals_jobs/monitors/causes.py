@@ -1,0 +1,124 @@
+"""Which slice of the traffic explains a change. Everything here works on gated trials."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
+from typing import Final
+
+from msgspec import Struct
+
+from toolvitals_jobs.monitors.contrast import Contrast, likelihood
+from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
+from toolvitals_jobs.monitors.probe import Point
+from toolvitals_store.incidents import Cause, Change
+
+CONTEXT: Final[dict[str, tuple[int, ...]]] = {
+    "turn_depth": (3, 5, 9, 17, 33),
+    "tools_offered": (5, 10, 20, 30, 50, 100),
+    "context_tokens": (4000, 8000, 16_000, 32_000, 64_000, 128_000),
+}
+"""These slices are `at least this much`."""
+_READERS: Final[dict[str, Callable[[Observation], object]]] = {
+    "tool": lambda seen: None if seen.invented else seen.tool,
+    "turn_depth": lambda seen: seen.depth + 1,
+    "tools_offered": attrgetter("tools_offered"),
+    "context_tokens": attrgetter("context_tokens"),
+} | {name: (lambda seen, at=at: seen.deployment[at]) for at, name in enumerate(DEPLOYMENT)}  # type: ignore[misc]
+
+EXPLAINS: Final = 0.7
+"""A cause accounts for this share of the extra failures."""
+CLEAR: Final = 4.0
+"""A log-likelihood ratio that chance seldom gives in a single comparison."""
+
+
+class Slice(Struct, frozen=True, array_like=True):
+    dimension: str
+    value: str | int
+    first_seen: float | None = None
+    """Set for a new value. Having no past, it is compared with what came before it."""
+
+    def __contains__(self, seen: Observation) -> bool:
+        return self.takes(_READERS[self.dimension](seen))
+
+    def cause(self) -> Cause:
+        value = f"{self.value}+" if isinstance(self.value, int) else self.value
+        return Cause(dimension=self.dimension, value=value, first_seen=self.first_seen)
+
+    def takes(self, value: object) -> bool:
+        if isinstance(self.value, int):
+            return isinstance(value, int) and value >= self.value
+        return value == self.value
+
+
+def slices(points: Sequence[Point], onset: int, dimension: str) -> Iterator[tuple[Slice, Contrast]]:
+    read = _READERS[dimension]
+    counts: dict[object, list[int]] = {}
+    for (value, after, hit), times in Counter((read(o), o.index >= onset, hit) for o, hit in points).items():
+        row = counts.setdefault(value, [0, 0, 0, 0])
+        row[2 * after] += times
+        row[2 * after + 1] += times * hit
+    if dimension not in CONTEXT:
+        yield from ((Slice(dimension, str(value)), Contrast(*row)) for value, row in counts.items() if value)
+        return
+    for least in CONTEXT[dimension]:
+        part = Slice(dimension, least)
+        if rows := [row for value, row in counts.items() if part.takes(value)]:
+            yield part, Contrast(*map(sum, zip(*rows, strict=True)))
+
+
+def best_slice(points: Sequence[Point], onset: int, dimensions: Sequence[str], margin: float) -> Slice | None:
+    """The slice that changed while the rest did not, if that fits clearly better than a change all over."""
+    whole, best = Contrast.at(points, onset), None
+    for dimension in dimensions:
+        for candidate, part in slices(points, onset, dimension):
+            if (gain := _gain(part, whole)) > margin:
+                best, margin = candidate, gain
+    return best
+
+
+def spreads_beyond(part: Contrast, whole: Contrast) -> bool:
+    return (whole - part).score > CLEAR and part.excess < EXPLAINS * whole.excess
+
+
+def new_values(points: Sequence[Point], score: float, changes: Sequence[Change]) -> list[Change]:
+    """The deployments that explain the change about as well as its likeliest onset, whose score is given."""
+    scored = []
+    for change in changes:
+        if change.dimension not in DEPLOYMENT or change.at_call <= points[0][0].at_call:
+            continue
+        at = DEPLOYMENT.index(change.dimension)
+        before = [point for point in points if point[0].at_call < change.at_call]
+        later = [point for point in points if point[0].at_call >= change.at_call]
+        own = Contrast.between(before, [point for point in later if point[0].deployment[at] == change.value])
+        if own.score > max(score - CLEAR, CLEAR) and not spreads_beyond(own, Contrast.between(before, later)):
+            scored.append((own.score, change))
+    best = max((score for score, _ in scored), default=0.0)
+    return [change for score, change in scored if score > best - 1]
+
+
+def subtype(points: Sequence[Point], onset: int, field: str) -> str:
+    """The parameter or kind of error that accounts for the extra failures, if one does."""
+    whole = Contrast.at(points, onset)
+    weight = whole.trials / max(whole.trials_before, 1)
+    excess: dict[str, float] = {}
+    for seen, hit in points:
+        if hit:
+            value = getattr(seen, field)
+            excess[value] = excess.get(value, 0.0) + (1 if seen.index >= onset else -weight)
+    best = max(excess, key=excess.__getitem__, default="")
+    return best if best and excess[best] >= EXPLAINS * whole.excess else ""
+
+
+def _gain(part: Contrast, whole: Contrast) -> float:
+    rest = whole - part
+    if not rest.trials or not part.trials:
+        return 0.0
+    # A slice with a short past borrows the whole stream's.
+    usual = [(c.events_before + 20 * whole.before + 0.1) / (c.trials_before + 20) for c in (part, rest)]
+    own, others = part.events - part.trials * usual[0], rest.events - rest.trials * usual[1]
+    if own <= 0 or own < EXPLAINS * (own + others):
+        return 0.0
+    rise = max(own + others, 0.0) / whole.trials
+    alone = likelihood(part.events, part.trials) + likelihood(rest.events, rest.trials, usual[1])
+    together = likelihood(part.events, part.trials, usual[0] + rise)
+    return alone - together - likelihood(rest.events, rest.trials, usual[1] + rise)

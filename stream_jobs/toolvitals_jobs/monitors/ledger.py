@@ -1,0 +1,122 @@
+"""The life cycle of incidents and notices, and their two notifications."""
+
+from typing import Any, Final
+
+from msgspec import Struct, field
+
+from toolvitals.digests import digest_text
+from toolvitals_jobs.monitors.observation import Observation
+from toolvitals_store.incidents import Example, Incident, Notification, Recovery
+from toolvitals_store.rows import Rows
+
+MAX_EXAMPLES: Final = 3
+IDLE_SECONDS: Final = 24 * 3600
+"""An incident that no call has borne on for this long ends as `traffic_stopped`."""
+
+
+def example(seen: Observation, rates: int, otherwise: str = "") -> Example:
+    """The call as an example of a failure in one of these rates."""
+    message = next((text for bit, text in seen.messages if bit & rates), otherwise)
+    return Example(
+        id=str(seen.id),
+        run=seen.run,
+        tool=seen.tool,
+        time=seen.time,
+        arguments=seen.arguments,
+        message=message,
+    )
+
+
+class Ledger(Struct):
+    agent: str
+    environment: str
+    now: float = 0.0
+    """The log's clock. Events carry times of their own, which for imported history are long past."""
+    open: dict[str, Incident] = field(default_factory=dict)
+    raised: int = 0
+    silenced_until: float = 0.0
+    """Of the whole agent."""
+    changed: dict[str, Incident] = field(default_factory=dict)
+    outbox: list[Notification] = field(default_factory=list)
+
+    def draft(self, kind: str, metric: str, onset: Observation, alarm: Observation, **more: Any) -> Incident:
+        # Nothing in the id depends on when the events were processed.
+        identity = (
+            f"{self.agent}\0{self.environment}\0{kind}\0{metric}\0{onset.id}\0{alarm.id}\0{self.raised}"
+        )
+        self.raised += 1
+        place = {"began_at": min(onset.time, alarm.time), "began_at_call": min(onset.at_call, alarm.at_call)}
+        return Incident(
+            **{"title": "", "detected_at": alarm.time, "detected_at_call": alarm.at_call} | place | more,
+            id=digest_text(identity),
+            agent=self.agent,
+            environment=self.environment,
+            kind=kind,
+            metric=metric,
+        )
+
+    def begin(self, incident: Incident) -> None:
+        self.open[incident.id] = incident
+        if self.silenced_until > self.now:
+            incident.status, incident.silenced_until = "silenced", self.silenced_until
+        self.touch(incident)
+        self._notify(incident, opened=True)
+
+    def mention(self, notice: Incident) -> None:
+        """A notice that has no end to wait for."""
+        notice.severity, notice.status, notice.resolved_at = "info", "resolved", notice.detected_at
+        self.touch(notice)
+        self._notify(notice, opened=True)
+
+    def touch(self, incident: Incident) -> None:
+        incident.revision += 1
+        self.changed[incident.id] = incident
+
+    def resolve(self, incident_id: str, time: float, recovery: Recovery) -> None:
+        incident = self.open.pop(incident_id)
+        incident.status, incident.recovery = "resolved", recovery
+        incident.resolved_at = max(time, incident.detected_at)
+        self.touch(incident)
+        self._notify(incident, opened=False)
+
+    def acknowledge(self, incident: Incident) -> None:
+        incident.status, incident.silenced_until = "acknowledged", None
+        self.touch(incident)
+
+    def silence(self, incident_id: str, until: float) -> None:
+        """An empty id is the whole agent. A time in the past lifts the silence."""
+        if not incident_id:
+            self.silenced_until = until
+        for incident in self.open.values():
+            if incident_id in ("", incident.id) and (until > self.now or incident.status == "silenced"):
+                incident.status, incident.silenced_until = "silenced", until
+                self.touch(incident)
+        self.advance(self.now)
+
+    def advance(self, now: float) -> None:
+        self.now = now
+        for incident in self.open.values():
+            if incident.status == "silenced" and (incident.silenced_until or 0) <= now:
+                incident.status, incident.silenced_until = "open", None
+                self.touch(incident)
+
+    def forget_run(self, run: str) -> None:
+        for incident in self.open.values():
+            if any(example.run == run for example in incident.examples):
+                incident.examples = [example for example in incident.examples if example.run != run]
+                self.touch(incident)
+
+    def publish(self, rows: Rows) -> None:
+        rows.incidents += (incident.model_copy(deep=True) for incident in self.changed.values())
+        rows.notifications += self.outbox
+        self.changed, self.outbox = {}, []
+
+    def _notify(self, incident: Incident, *, opened: bool) -> None:
+        self.outbox.append(
+            Notification(
+                id=f"{incident.id}-{'opened' if opened else 'resolved'}",
+                event="opened" if opened else "resolved",
+                created_at=self.now,
+                incident=incident.model_copy(deep=True),
+            )
+        )

@@ -1,0 +1,104 @@
+"""A monitor of the shares of categories: tools, moves between states, or the shapes of one parameter."""
+
+from collections.abc import Iterable
+from math import exp, log
+from typing import Final
+
+from msgspec import Struct, field
+
+from toolvitals_jobs.monitors.chart import MEMORY, expected_events, per_bucket
+
+_MAX_CATEGORIES: Final = 256
+_RISES: Final = (1.7, 4.0, 20.0)
+_FALLS: Final = (0.55, 0.1)
+_MIN_BLOCK: Final = 16
+
+
+class Category(Struct, array_like=True):
+    fresh: list[float] = field(default_factory=per_bucket)
+    events: list[float] = field(default_factory=per_bucket)
+    sums: list[float] = field(default_factory=lambda: [0.0] * len(_RISES + _FALLS))
+
+
+class Mix(Struct, array_like=True):
+    """One Shiryaev-Roberts chart per category. A run adds each category once.
+
+    Blocks grow with the number of categories, so that the cost of a call does not.
+    """
+
+    warm_up: int
+    two_sided: bool = False
+    held: bool = False
+    usual: str = ""
+    """The largest category of the baseline."""
+    categories: dict[str, Category] = field(default_factory=dict)
+    trials: list[float] = field(default_factory=per_bucket)
+    fresh: int = 0
+
+    def add(self, name: str, bucket: int) -> bool:
+        """Count one use. True when a block is ready to be judged."""
+        if self.held or (category := self.categories.get(name) or self._open(name)) is None:
+            return False
+        category.fresh[bucket] += 1
+        self.fresh = fresh = self.fresh + 1
+        return fresh >= _MIN_BLOCK and fresh >= 6 * len(self.categories)
+
+    def judge(self, threshold: float) -> list[tuple[str, bool]]:
+        """The categories that have changed, the clearest first, each with whether it fell."""
+        alarms = []
+        if len(self.categories) > 1 and sum(self.trials) >= self.warm_up:
+            fresh = [sum(column) for column in zip(*(c.fresh for c in self.categories.values()), strict=True)]
+            for name, category in self.categories.items():
+                self._update(category, fresh)
+                if sum(category.sums) > threshold * len(self.categories) * len(category.sums):
+                    strongest = max(category.sums)
+                    alarms.append((strongest, name, category.sums.index(strongest) >= len(_RISES)))
+        self._absorb()
+        return [(name, fell) for _, name, fell in sorted(alarms, reverse=True)]
+
+    def learn(self, uses: Iterable[tuple[str, int]], sign: int = 1) -> None:
+        """Add past uses to the baseline, or take them out."""
+        self._absorb()
+        for name, bucket in uses:
+            if category := self.categories.get(name) or self._open(name):
+                category.events[bucket] = max(category.events[bucket] + sign, 0.0)
+        self._absorb()
+
+    def restart(self) -> None:
+        for category in self.categories.values():
+            category.sums = [0.0] * len(category.sums)
+
+    def forget(self) -> None:
+        self.categories, self.trials, self.fresh = {}, per_bucket(), 0
+
+    def _open(self, name: str) -> Category | None:
+        if len(self.categories) >= _MAX_CATEGORIES:
+            return None
+        category = self.categories[name] = Category()
+        return category
+
+    def _update(self, category: Category, fresh: list[float]) -> None:
+        count, hits, sums = self.fresh, sum(category.fresh), category.sums
+        rate = expected_events(fresh, self.trials, category.events) / count
+        # A whole block is judged against one estimate, whose own error must not pass for evidence.
+        trust = 1 / (1 + count / sum(self.trials))
+        for at, odds in enumerate(_RISES + _FALLS if self.two_sided else _RISES):
+            gain = min(trust * (hits * log(odds) - count * log(1 + (odds - 1) * rate)), 100.0) or 1e-9
+            ratio = exp(gain)
+            sums[at] = min(sums[at] * ratio + count * (ratio - 1) / gain, 1e100)
+
+    def _absorb(self) -> None:
+        total = sum(self.trials)
+        keep = MEMORY / total if total > 1.05 * MEMORY else 1.0
+        crowded = len(self.categories) >= _MAX_CATEGORIES
+        for name, category in list(self.categories.items()):
+            category.events = list(map(float.__add__, category.events, category.fresh))
+            category.fresh = per_bucket()
+            if keep < 1:
+                category.events = [events * keep for events in category.events]
+            if crowded and sum(category.events) <= 1:
+                del self.categories[name]
+        baseline = [category.events for category in self.categories.values()]
+        self.trials = [sum(column) for column in zip(per_bucket(), *baseline, strict=True)]
+        self.usual = max(self.categories, key=lambda name: sum(self.categories[name].events), default="")
+        self.fresh = 0

@@ -1,0 +1,141 @@
+"""What the monitors keep of a call or a turn. Rows go on changing, so this is a copy."""
+
+from operator import attrgetter
+from typing import Final
+
+from msgspec import Struct
+
+from toolvitals import findings
+from toolvitals_jobs.monitors import metrics
+from toolvitals_jobs.monitors.chart import bucket_of
+from toolvitals_store.rows import CallRow, TurnRow
+
+DEPLOYMENT: Final = ("model", "prompt_version", "release", "fingerprint", "provider", "variant")
+_deployment = attrgetter(*DEPLOYMENT)
+_MAX_TEXT: Final = 200
+_BITS: Final = (
+    dict.fromkeys(findings.SELECTION_FAILURES, metrics.SELECTION)
+    | dict.fromkeys(findings.PARAMETER_FAILURES, metrics.PARAMETERS)
+    | dict.fromkeys(findings.RESULT_FAILURES, metrics.ERRORS)
+    | {findings.RETRY: metrics.RETRIES, findings.RETRY_STORM: metrics.STORMS}
+    | {findings.OVERUSE: metrics.OVERUSE, findings.REFUSAL: metrics.REFUSALS}
+)
+
+
+class Observation(Struct, array_like=True, gc=False):
+    at_call: int
+    time: float
+    id: int
+    run: str
+    tool: str
+    deployment: tuple[str, ...]
+    depth: int
+    tools_offered: int | None
+    context_tokens: int | None
+    bucket: int
+    known: int = 0
+    """The rates that this observation counts in."""
+    bad: int = 0
+    amount: float | None = None
+    """A call's latency, or a turn's tokens."""
+    blocked: bool = False
+    invented: bool = False
+    parameter: str = ""
+    error_kind: str = ""
+    arguments: str = ""
+    messages: tuple[tuple[int, str], ...] = ()
+    """For examples: what each finding says, with the bit of its rate."""
+    shapes: dict[str, str] | None = None
+    """Present on a run's first use of the tool. Until a lane has seen it, on every new call."""
+    transition: str = ""
+    """`from>to`, where the run first makes this move between states."""
+    wasted: int = 0
+    # The rest is filled in by the lane.
+    index: int = 0
+    first: int = 0
+    """The known rates in which the run had not failed before."""
+    third: int = 0
+    """The known rates in which the run had failed fewer than three times."""
+    third_hits: int = 0
+    first_for_tool: int = 0
+
+
+def of_call(call: CallRow) -> Observation:
+    """What is known before the result."""
+    known = metrics.RETRIES | metrics.OVERUSE
+    if call.name_checked or call.labelled:
+        known |= metrics.SELECTION
+    if call.arguments_checked:
+        known |= metrics.PARAMETERS
+    seen = blank(call, known)
+    seen.shapes, seen.arguments = call.shapes, call.arguments[:_MAX_TEXT]
+    if call.findings:
+        _add_findings(seen, call, metrics.SELECTION | metrics.PARAMETERS | metrics.RETRIES | metrics.OVERUSE)
+    return seen
+
+
+def add_outcome(seen: Observation, call: CallRow) -> None:
+    seen.known |= metrics.STORMS
+    seen.transition = f"{call.previous_state}>{call.state}"
+    if call.answered and not call.blocked:
+        seen.known |= metrics.ERRORS
+        seen.amount = call.latency_ms
+    if call.findings:
+        _add_findings(seen, call, metrics.STORMS | (seen.known & metrics.ERRORS))
+        if findings.RETRY in call.findings and (call.failed or seen.known & metrics.ERRORS):
+            seen.known |= metrics.REPAIRS
+            seen.bad |= metrics.REPAIRS * call.failed
+
+
+def of_label(call: CallRow) -> Observation:
+    seen = blank(call, metrics.SELECTION)
+    # An unknown tool was counted when the call came.
+    if findings.WRONG_TOOL in call.findings:
+        _add_findings(seen, call, metrics.SELECTION)
+        seen.error_kind = findings.WRONG_TOOL
+    return seen
+
+
+def of_turn(turn: TurnRow, at_call: int) -> Observation:
+    tokens = turn.input_tokens + turn.output_tokens if turn.has_usage else None
+    place = at_call, turn.time_ms / 1000, turn.id, turn.run, "", _deployment(turn), turn.depth
+    seen = Observation(*place, turn.tools_offered, None, bucket_of(turn.depth), metrics.REFUSALS, 0, tokens)
+    if turn.findings and findings.REFUSAL in turn.findings:
+        seen.bad, seen.messages = metrics.REFUSALS, _messages(turn)
+    return seen
+
+
+def blank(call: CallRow, known: int = 0) -> Observation:
+    return Observation(
+        call.seq,
+        call.time_ms / 1000,
+        call.id,
+        call.run,
+        call.tool,
+        _deployment(call),
+        call.depth,
+        call.tools_offered,
+        call.context_tokens,
+        bucket_of(call.step),
+        known,
+        0,
+        None,
+        call.blocked,
+    )
+
+
+def _add_findings(seen: Observation, call: CallRow, rates: int) -> None:
+    for kind in call.findings:
+        seen.bad |= _BITS.get(kind, 0) & rates
+    seen.known |= seen.bad
+    seen.invented = findings.UNKNOWN_TOOL in call.findings
+    seen.parameter, seen.error_kind = call.parameter[:_MAX_TEXT], call.error_kind
+    seen.arguments, seen.messages = call.arguments[:_MAX_TEXT], _messages(call)
+
+
+def _messages(row: CallRow | TurnRow) -> tuple[tuple[int, str], ...]:
+    said: dict[int, str] = {}
+    for kind, _, _, message, got in row.details:
+        if (bit := _BITS.get(kind)) and bit not in said:
+            said[bit] = ((message or kind) + (f", got {got}" if got else ""))[:_MAX_TEXT]
+    return tuple(said.items())

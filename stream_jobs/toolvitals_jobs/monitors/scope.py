@@ -1,0 +1,114 @@
+"""The rate monitors of one population: an agent's calls, one tool's, or a new model's."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import Struct, field
+
+from toolvitals_jobs.monitors.detector import RunAwareDetector
+from toolvitals_jobs.monitors.metrics import RATES, TOOL_SHARE, positions
+from toolvitals_jobs.monitors.observation import Observation
+from toolvitals_jobs.monitors.windows import RateWindow
+
+_BLOCK: Final = 50
+
+
+class Scope(Struct):
+    of_tool: bool = False
+    """A tool's scope follows each run's first failure with that tool, and no third."""
+    detectors: dict[int, RunAwareDetector] = field(default_factory=dict)
+    windows: dict[int, RateWindow] = field(default_factory=dict)
+    started: int = 0
+    held: int = 0
+    """The rates that are in an open incident. They neither alarm nor learn."""
+    block: dict[tuple[int, int], int] = field(default_factory=dict)
+    count: int = 0
+    version: int = 0
+    """Rises whenever a window or a baseline has changed."""
+
+    def observe(self, seen: Observation, threshold: float) -> int:
+        """Returns the rates that alarm. `threshold` is that of a monitor with all of the false alarms."""
+        if seen.known & ~self.started:
+            self._start(seen.known)
+        key, block = (seen.known, seen.bad), self.block
+        block[key] = block.get(key, 0) + 1
+        self.count = count = self.count + 1
+        if count % _BLOCK == 0 or (count < 200 and (count < 10 or count % 10 == 0)):
+            self._fold()
+
+        detectors, bucket, live = self.detectors, seen.bucket, ~self.held
+        first, third = (
+            (seen.first_for_tool & live, 0) if self.of_tool else (seen.first & live, seen.third & live)
+        )
+        for at in positions(first):
+            detectors[at].first.pending[bucket] += 1
+        for at in positions(third):
+            detectors[at].third.pending[bucket] += 1
+        alarms = 0
+        if hits := seen.bad & first | seen.third_hits & third:
+            for at in positions(hits):
+                share = TOOL_SHARE if self.of_tool else RATES[at].share
+                alarms |= detectors[at].hit(bucket, not first >> at & 1, threshold / share) << at
+        return alarms
+
+    def learn(self, observations: Iterable[Observation], rates: int, sign: int = 1) -> None:
+        """Add past observations to the baselines of these rates, or take them out."""
+        tally = Counter(
+            (seen.bucket, seen.known, seen.bad, seen.first_for_tool, 0, 0)
+            if self.of_tool
+            else (seen.bucket, seen.known, seen.bad, seen.first, seen.third, seen.third_hits)
+            for seen in observations
+        )
+        self._fold()
+        for (bucket, known, bad, first, third, third_hits), times in tally.items():
+            self._start(known & rates)
+            count = times * sign
+            for at in positions(known & rates):
+                self.windows[at].learn(count, count * (bad >> at & 1))
+            for at in positions(first & rates):
+                self.detectors[at].first.learn(bucket, count, count * (bad >> at & 1))
+            for at in positions(third & rates):
+                self.detectors[at].third.learn(bucket, count, count * (third_hits >> at & 1))
+
+    def usual_before(self, rates: int, streak: int) -> float:
+        """The highest baseline of these rates without a streak of failures, or 0 while little is known."""
+        usual = 0.0
+        for at in positions(rates & self.started):
+            window = self.windows[at]
+            if (count := window.usual_count - streak) >= _BLOCK:
+                usual = max(usual, (window.usual_failures - streak) / count)
+        return usual
+
+    def restart(self, rates: int, evidence: float = 0.0) -> None:
+        for at in positions(rates & self.started):
+            self.detectors[at].restart(evidence)
+
+    def release(self, rates: int) -> None:
+        self._fold()
+        self.held &= ~rates
+        self.restart(rates)
+
+    def forget(self, rates: int) -> None:
+        self._fold()
+        for at in positions(rates & self.started):
+            self.detectors[at] = RunAwareDetector()
+            self.windows[at].usual_count = self.windows[at].usual_failures = 0.0
+
+    def _start(self, rates: int) -> None:
+        for at in positions(rates & ~self.started):
+            self.detectors[at], self.windows[at] = RunAwareDetector(), RateWindow()
+        self.started |= rates
+
+    def _fold(self) -> None:
+        counts, failures = [0] * len(RATES), [0] * len(RATES)
+        for (known, bad), times in self.block.items():
+            for at in positions(known):
+                counts[at] += times
+            for at in positions(bad):
+                failures[at] += times
+        for at, window in self.windows.items():
+            if counts[at]:
+                window.add(counts[at], failures[at], held=bool(self.held >> at & 1))
+        self.block = {}
+        self.version += 1

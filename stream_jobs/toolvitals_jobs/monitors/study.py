@@ -1,0 +1,152 @@
+"""From an alarm to its onset, its causes and its size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Final
+
+from toolvitals.findings import TOOL_ERROR
+from toolvitals_jobs.monitors.causes import (
+    CONTEXT,
+    Slice,
+    best_slice,
+    new_values,
+    spreads_beyond,
+    subtype,
+)
+from toolvitals_jobs.monitors.contrast import Contrast, best_split
+from toolvitals_jobs.monitors.metrics import AMOUNTS, ERRORS, LATENCY, MAIN, METRICS, PARAMETERS, SELECTION
+from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
+from toolvitals_jobs.monitors.probe import Point, Probe
+from toolvitals_jobs.monitors.settings import DetectionSettings
+from toolvitals_jobs.monitors.windows import p95
+from toolvitals_store.incidents import Change
+
+_MIN_LATENCY_RISE_MS: Final = 10.0
+# How much better a slice must fit than a change all over. The more slices are tried, the more.
+_TOOL_MARGIN: Final = 3.0
+_DEPLOYMENT_MARGIN: Final = 1.5
+_CONTEXT_MARGIN: Final = 5.0
+
+
+@dataclass(slots=True)
+class Study:
+    probe: Probe
+    third: bool
+    onset: Observation
+    slices: list[Slice]
+    parameter: str
+    error_kind: str
+    gated: Contrast
+    before: list[Point]
+    after: list[Point]
+    """Every trial in the slices since the onset."""
+
+    @property
+    def tool(self) -> str | None:
+        return next((str(part.value) for part in self.slices if part.dimension == "tool"), None)
+
+    @property
+    def rates(self) -> Contrast:
+        return Contrast.between(self.before, self.after)
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        """Before and after: shares of failures, or for latency and tokens the amounts."""
+        if self.probe.bit & AMOUNTS:
+            before, after = ([seen.amount or 0.0 for seen, _ in side] for side in (self.before, self.after))
+            return level(self.probe, before), level(self.probe, after)
+        rates = self.rates
+        return (1 - rates.before, 1 - rates.after) if self.probe.falling else (rates.before, rates.after)
+
+    def matters(self, settings: DetectionSettings) -> bool:
+        low, high = self.levels[::-1] if self.probe.falling else self.levels
+        if self.probe.bit & AMOUNTS:
+            least = _MIN_LATENCY_RISE_MS if self.probe.bit == LATENCY else 0.0
+        else:
+            least = settings.min_points / 100 * METRICS[self.probe.metric].points
+        return high > low and high - low >= max(least, low * settings.min_increase)
+
+
+def level(probe: Probe, amounts: Sequence[float]) -> float:
+    return p95(amounts) if probe.bit == LATENCY else fmean(amounts)
+
+
+def study(probe: Probe, history: Sequence[Observation], changes: Sequence[Change]) -> Study | None:
+    """None when the history shows no rise."""
+    options = [_Search(probe, history, third=False)]
+    if probe.bit & MAIN and probe.tool is None and not probe.falling:
+        options.append(_Search(probe, history, third=True))
+    for option in options:
+        option.find_new(changes)
+    search = max(options, key=lambda option: option.score)
+    if not search.score:
+        return None
+    if not probe.falling and (probe.bit or probe.parameter):
+        search.narrow(("tool",), _TOOL_MARGIN)
+        search.find_new(changes)
+        search.narrow(DEPLOYMENT, _DEPLOYMENT_MARGIN)
+        search.narrow(("tool",), _TOOL_MARGIN)
+        search.narrow(tuple(CONTEXT), _CONTEXT_MARGIN)
+    return search.conclude(history)
+
+
+class _Search:
+    def __init__(self, probe: Probe, history: Sequence[Observation], *, third: bool) -> None:
+        self.probe, self.third = probe, third
+        self.slices: list[Slice] = []
+        self.points = everything = probe.gated(history, third)
+        self.new_since: int | None = None
+        if probe.tool is not None:
+            self.slices = [Slice("tool", probe.tool)]
+            self.points = [point for point in everything if point[0].tool == probe.tool]
+        self.score, self.onset = best_split(self.points)
+        if probe.tool is not None and spreads_beyond(
+            Contrast.at(self.points, self.onset), Contrast.at(everything, self.onset)
+        ):
+            # This tool was only the first to show it.
+            self.slices, self.points = [], everything
+            self.score, self.onset = best_split(everything)
+
+    def find_new(self, changes: Sequence[Change]) -> None:
+        if self.new_since is not None or not self.points:
+            return
+        if found := new_values(self.points, self.score, changes):
+            self.new_since = since = min(change.at_call for change in found)
+            new = [Slice(change.dimension, change.value, change.time) for change in found]
+            before = [point for point in self.points if point[0].at_call < since]
+            after = [p for p in self.points if p[0].at_call >= since and all(p[0] in part for part in new)]
+            if after:
+                self.onset = min(seen.index for seen, _ in after)
+                self.points = [point for point in before if point[0].index < self.onset] + after
+                self.score = Contrast.at(self.points, self.onset).score
+                self.slices += new
+
+    def narrow(self, dimensions: Sequence[str], margin: float) -> None:
+        if any(part.dimension in dimensions for part in self.slices):
+            return
+        if part := best_slice(self.points, self.onset, dimensions, margin):
+            self.slices.append(part)
+            self.points = [point for point in self.points if point[0] in part]
+            if self.new_since is None and (split := best_split(self.points))[0]:
+                self.score, self.onset = split
+
+    def conclude(self, history: Sequence[Observation]) -> Study | None:
+        probe, onset = self.probe, self.onset
+        outcomes = probe.outcomes(history)
+        before = [point for point in outcomes if point[0].index < onset]
+        after = outcomes[len(before) :]
+        for part in self.slices:
+            after = [point for point in after if point[0] in part]
+            if part.first_seen is None:
+                # A slice that has only just appeared, such as a longer list of tools, has no past of its own.
+                before = [point for point in before if point[0] in part] or before
+        if not before or not after:
+            return None
+        parameter, kind = probe.parameter, ""
+        if probe.bit & (SELECTION | PARAMETERS | ERRORS) and not probe.falling:
+            parameter = subtype(self.points, onset, "parameter") if probe.bit != SELECTION else ""
+            kind = subtype(self.points, onset, "error_kind")
+        kind = "" if kind == TOOL_ERROR else kind
+        gated = Contrast.at(self.points, onset)
+        return Study(probe, self.third, after[0][0], self.slices, parameter, kind, gated, before, after)

@@ -1,0 +1,82 @@
+"""Sliding windows and slow baselines, for the rates and for latency and tokens."""
+
+from collections.abc import Sequence
+from typing import Final
+
+from msgspec import Struct, field
+from river import stats
+
+from toolvitals_jobs.monitors.chart import MEMORY
+
+WINDOW: Final = 1000
+LATENCY_WINDOW: Final = 100
+_FIRST_LEVEL: Final = 50
+_MARGIN: Final = 1.05
+
+
+def p95(values: Sequence[float]) -> float:
+    quantile = stats.RollingQuantile(0.95, len(values))
+    for value in values:
+        quantile.update(value)
+    return quantile.get() or 0.0
+
+
+class RateWindow(Struct, array_like=True):
+    """Slides by blocks, since an update for every call, tool and metric would cost more than the rest."""
+
+    blocks: list[tuple[int, int]] = field(default_factory=list)
+    size: int = 0
+    observed: int = 0
+    usual_count: float = 0.0
+    usual_failures: float = 0.0
+
+    @property
+    def current(self) -> float:
+        mean = stats.Mean()
+        for count, failures in self.blocks:
+            mean.update(failures / count, count)
+        return mean.get()
+
+    @property
+    def baseline(self) -> float | None:
+        return self.usual_failures / self.usual_count if self.usual_count else None
+
+    def add(self, count: int, failures: int, *, held: bool) -> None:
+        self.blocks.append((count, failures))
+        self.size += count
+        self.observed += count
+        while self.size - self.blocks[0][0] >= WINDOW:
+            self.size -= self.blocks.pop(0)[0]
+        if not held:
+            self.learn(count, failures)
+
+    def learn(self, count: float, failures: float) -> None:
+        keep = MEMORY / max(self.usual_count, MEMORY)
+        self.usual_count = max(self.usual_count * keep + count, 0.0)
+        self.usual_failures = min(max(self.usual_failures * keep + failures, 0.0), self.usual_count)
+
+
+class Level(Struct, array_like=True):
+    """The usual p95 and mean of an amount. They settle over the first few hundred values, then creep."""
+
+    window: int = LATENCY_WINDOW
+    recent: list[float] = field(default_factory=list)
+    count: int = 0
+    high: float | None = None
+    mean: float = 0.0
+
+    def exceeds(self, value: float, held: int) -> bool | None:
+        self.recent.append(value)
+        self.count += 1
+        high = self.high
+        if self.count % LATENCY_WINDOW == _FIRST_LEVEL:
+            del self.recent[: -self.window]
+            if not held:
+                self._adapt(self.recent[-LATENCY_WINDOW:])
+        return None if high is None else value > high * _MARGIN
+
+    def _adapt(self, block: list[float]) -> None:
+        blocks = self.count // LATENCY_WINDOW + 1
+        weight = 1.0 if self.high is None else 1 / blocks if blocks <= 3 else 0.01
+        self.high = (self.high or 0.0) * (1 - weight) + p95(block) * weight
+        self.mean += (sum(block) / len(block) - self.mean) * weight
