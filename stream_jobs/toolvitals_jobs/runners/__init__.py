@@ -1,0 +1,1 @@
+"""The runners: what moves batches and checkpoints between HTTP, the log, the pipeline and the store."""

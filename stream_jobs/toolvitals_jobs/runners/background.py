@@ -1,0 +1,79 @@
+"""Work that repeats on a thread of its own, and outlasts whatever it talks to."""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import Self
+
+from toolvitals_jobs.runners import metrics
+from toolvitals_jobs.runners.errors import Unavailable
+from toolvitals_store import StoreError
+
+logger = logging.getLogger(__name__)
+
+
+class Trouble:
+    """A context that swallows a failure, keeps it for the health check, and logs each outage once."""
+
+    def __init__(self, work: str) -> None:
+        self._work = work
+        self._kind: type[BaseException] | None = None
+        self.problem: str | None = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: object) -> bool:
+        if error is not None and not isinstance(error, Exception):
+            return False
+        if isinstance(error, StoreError):
+            metrics.STORE_FAILURES.inc()
+        self.problem = None if error is None else f"{self._work} is held up: {error}"
+        if kind is None and self._kind is not None:
+            logger.info("%s works again", self._work)
+        elif kind is not self._kind:
+            # By name, since `up` starts sooner without importing the Kafka clients.
+            foreseen = isinstance(error, StoreError | Unavailable) or "kafka" in type(error).__module__
+            logger.error("%s", self.problem, exc_info=None if foreseen else error)
+        self._kind = kind
+        return True
+
+
+class Routine:
+    """Within its context, calls `step` again and again, resting in between."""
+
+    def __init__(self, work: str, step: Callable[[], object], rest: float) -> None:
+        self.trouble = Trouble(work)
+        self._step, self._rest = step, rest
+        self._stopping, self._woken = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name=work, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def wake(self) -> None:
+        """Cut the next rest short, unless the last step failed."""
+        self._woken.set()
+
+    def stop(self, timeout: float = 15) -> bool:
+        """Whether the last step has ended."""
+        self._stopping.set()
+        self._woken.set()
+        self._thread.join(timeout)
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        while True:
+            self._woken.clear()
+            if self._stopping.is_set():
+                return
+            with self.trouble:
+                self._step()
+            if self.trouble.problem:
+                self._stopping.wait(max(self._rest, 1))
+            else:
+                self._woken.wait(self._rest)

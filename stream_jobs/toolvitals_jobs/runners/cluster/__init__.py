@@ -1,0 +1,1 @@
+"""The Kafka side: gateway, workers and the bridge of `up --kafka`."""

@@ -1,0 +1,93 @@
+"""The roles of a cluster. Each imports only what it serves."""
+
+import logging
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Final
+
+from toolvitals.collect.kafka import Producer
+from toolvitals_jobs.alerts import Dispatcher
+from toolvitals_jobs.runners.background import Routine
+from toolvitals_jobs.runners.cluster.kafka_log import KafkaLog
+from toolvitals_jobs.runners.cluster.partitions import Partitions
+from toolvitals_jobs.runners.cluster.policy_publisher import PolicyPublisher
+from toolvitals_jobs.runners.cluster.records import RecordReader
+from toolvitals_jobs.runners.cluster.topics import create_topics
+from toolvitals_jobs.runners.errors import StartupError
+from toolvitals_jobs.runners.web.api import api_routes
+from toolvitals_jobs.runners.web.app import WebApp
+from toolvitals_jobs.runners.web.server import listen, serve, url_of
+from toolvitals_jobs.settings import Settings
+from toolvitals_store import Store, StoreUnavailable
+
+logger = logging.getLogger(__name__)
+
+OnReady = Callable[[str], object]
+_GATHER_SECONDS: Final = 0.5
+
+
+def migrate(settings: Settings) -> None:
+    with Store.open(settings.store.location) as store:
+        store.migrate(settings.store.retention_days)
+    if settings.kafka.servers:
+        create_topics(settings.kafka)
+
+
+def gateway(settings: Settings, on_ready: OnReady) -> None:
+    with listen(settings) as listener, _shared_store(settings) as store:
+        create_topics(settings.kafka)
+        with KafkaLog(settings) as log:
+            serve(WebApp(settings, log.problem, api_routes(store, log, settings)), listener, on_ready)
+
+
+def dashboard(settings: Settings, on_ready: OnReady) -> None:
+    from toolvitals_jobs.runners.web.dashboard import dashboard_app
+
+    with listen(settings) as listener, _shared_store(settings) as store:
+        create_topics(settings.kafka)
+        probe = Routine("reading the store", lambda: store.document("", "", "status"), rest=10)
+        with KafkaLog(settings) as log, probe:
+            pages = dashboard_app(store, log, settings, url_of(listener))
+            serve(WebApp(settings, lambda: probe.trouble.problem, dashboard=pages), listener, on_ready)
+
+
+def worker(settings: Settings, on_ready: OnReady) -> None:
+    from toolvitals_jobs.runners.cluster.faust_app import WorkerApp
+
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(settings))
+        store = stack.enter_context(_shared_store(settings))
+        topic_id = create_topics(settings.kafka)
+        producer = stack.enter_context(closing(Producer(settings.kafka)))
+        partitions = Partitions(store, settings, RecordReader(settings, producer), topic_id)
+        app = WorkerApp(settings, partitions, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+
+        def process() -> None:
+            if partitions.step():
+                processing.wake()
+
+        processing = Routine("processing", process, rest=_GATHER_SECONDS)
+        alerts = Dispatcher(store, settings.alerts, owns=partitions.owns)
+        publisher = PolicyPublisher(store, producer, settings.kafka.policy_topic, partitions.owns)
+        stack.enter_context(processing)
+        stack.enter_context(Routine("sending alerts", alerts.run_once, rest=1))
+        stack.enter_context(Routine("publishing policy", publisher.step, rest=2))
+        serve(
+            WebApp(settings, lambda: processing.trouble.problem or app.problem()), listener, on_ready, app.run
+        )
+
+
+def _shared_store(settings: Settings) -> Store:
+    """A wrong password or a newer schema stops the start. A store that is down is waited for."""
+    if not settings.store.url:
+        raise StartupError(
+            "this command needs a ClickHouse server: set TOOLVITALS_CLICKHOUSE=http://user:password@host:8123"
+        )
+    store = Store.open(settings.store.location)
+    try:
+        store.migrate()
+    except StoreUnavailable as error:
+        logger.warning("%s", error)
+    return store

@@ -1,0 +1,31 @@
+"""Every route of the API, with a request that succeeds and the least role that may make it."""
+
+from tests.runners.traffic import AGENT_TOKEN, OPERATOR_TOKEN, call, tool_trace
+
+TOOLS = [{"name": "查询库存", "input_schema": {"type": "object", "properties": {"n": {"type": "integer"}}}}]
+ROUTES = {
+    "/healthz": ("anyone", None),
+    "/metrics": ("operator", None),
+    "/v1/schema": ("anyone", None),
+    "/v1/events": ("agent", [call("routes")]),
+    "/v1/traces": ("agent", tool_trace("routes")),
+    "/v1/check": ("agent", {"tools": TOOLS, "name": "查询库存", "arguments": {"n": 1}}),
+    "/v1/policy": ("agent", None),
+    "/v1/actions": ("operator", {"agent": "routes", "action": "reset_baseline"}),
+    "/v1/report": ("operator", None),
+    "/v1/incidents": ("operator", None),
+    "/v1/export": ("operator", None),
+    "/v1/compare": ("operator", {"a": {"model": "a"}, "b": {"model": "b"}}),
+}
+EXPECTED = {"anyone": [200] * 4, "agent": [401, 401, 200, 200], "operator": [401, 401, 403, 200]}
+
+
+def request(server, path, **options):
+    body = ROUTES.get(path, (None, None))[1]
+    return server.request("GET" if body is None else "POST", path, body, **options)
+
+
+def statuses(server, path):
+    """With no token, a wrong one, an agent's and an operator's."""
+    tokens = (None, "wrong-0123456789abcdef", AGENT_TOKEN, OPERATOR_TOKEN)
+    return [request(server, path, token=token).status for token in tokens]

@@ -1,0 +1,69 @@
+"""The embedded log on a real store, whose disk is made to fill up."""
+
+import errno
+
+import pytest
+
+from tests.runners.traffic import runs
+from tests.servers import wait_for
+from toolvitals_jobs.ingest.events import EVENTS
+from toolvitals_jobs.runners.embedded import EmbeddedLog
+from toolvitals_jobs.runners.errors import Unavailable
+from toolvitals_jobs.runners.log import append
+from toolvitals_jobs.settings import Settings
+
+
+@pytest.fixture
+def full_tables(store, monkeypatch):
+    """Inserts into the tables that are put in this set fail as on a full disk."""
+    tables = set()
+    with store.database.location.connect() as client:
+        insert = type(client).raw_insert
+
+    def insert_or_fail(self, table, **options):
+        if table in tables:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return insert(self, table, **options)
+
+    monkeypatch.setattr(type(client), "raw_insert", insert_or_fail)
+    return tables
+
+
+def send(log, first):
+    append(log, *EVENTS.validate_python(list(runs("a", 10, first=first))))
+
+
+def test_a_full_disk_refuses_events_and_is_logged_once(store, full_tables, caplog):
+    with EmbeddedLog(store, Settings()) as log:
+        full_tables.add("inbox")
+        for _ in range(3):
+            with pytest.raises(Unavailable, match="disk is full"):
+                send(log, 0)
+        assert "disk is full" in log.problem()
+        full_tables.clear()
+        send(log, 10)
+        log.settle()
+        assert (len(list(store.calls())), log.problem()) == (10, None)
+    assert caplog.text.count("disk is full") == 1
+
+
+def test_what_was_acknowledged_waits_until_there_is_room(store, full_tables):
+    with EmbeddedLog(store, Settings()) as log:
+        full_tables.add("calls")
+        send(log, 0)
+        with pytest.raises(Unavailable, match="disk is full"):
+            log.settle()
+        send(log, 10)
+        full_tables.clear()
+        wait_for(lambda: not log.problem())
+        log.settle()
+        assert len(list(store.calls())) == 20
+
+
+def test_the_inbox_is_emptied_behind_the_checkpoint_and_offsets_go_on(store):
+    for first in (0, 10):
+        with EmbeddedLog(store, Settings()) as log:
+            send(log, first)
+            log.settle()
+        assert store.inbox.read(0) == []
+    assert (len(list(store.calls())), store.load_checkpoint("inbox")[0]) == (20, 2)
