@@ -1,3 +1,5 @@
-import streamlit as st
+"""The script that Streamlit runs for every visit and click."""
 
-st.title("toolvitals")
+from toolvitals_dashboard.frame import serve
+
+serve()

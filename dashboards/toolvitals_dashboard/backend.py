@@ -1,15 +1,17 @@
 """What the runner hands to the pages: a store to read, and a way to act."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from streamlit import config
 
 from toolvitals.events import ActionEvent, LabelEvent
+from toolvitals_dashboard.palette import THEME
 
 if TYPE_CHECKING:
     from toolvitals_store import Store
+    from toolvitals_store.cost import Price
 
 Act = Callable[[ActionEvent | LabelEvent], object]
 
@@ -19,8 +21,11 @@ _OPTIONS = {
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
     "runner.magicEnabled": False,
+    # A full collection after every refresh would pause the processor, which shares this process.
+    "runner.postScriptGC": False,
     "server.fileWatcherType": "none",
     "server.headless": True,
+    **THEME,
 }
 
 
@@ -30,18 +35,26 @@ class Backend:
     act: Act
     url: str
     timezone: str
+    prices: Mapping[str, "Price"]
 
 
 _backend: Backend | None = None
 
 
-def configure(store: "Store", act: Act, *, url: str = "http://127.0.0.1:8787", timezone: str = "UTC") -> None:
+def configure(
+    store: "Store",
+    act: Act,
+    *,
+    url: str = "http://127.0.0.1:8787",
+    timezone: str = "UTC",
+    prices: Mapping[str, "Price"] | None = None,
+) -> None:
     """Call once, before `streamlit.App(SCRIPT)` is built.
 
     `act` returns once the event is in the log, and raises otherwise. `url` is where agents send events.
     """
     global _backend
-    _backend = Backend(store, act, url, timezone)
+    _backend = Backend(store, act, url, timezone, prices or {})
     for name, value in _OPTIONS.items():
         config.set_option(name, value)
 

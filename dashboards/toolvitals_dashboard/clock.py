@@ -1,0 +1,39 @@
+"""Times in the reader's own zone, which is also what the charts use."""
+
+import time
+from datetime import UTC, datetime, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import streamlit as st
+
+from toolvitals_dashboard.backend import backend
+from toolvitals_dashboard.wording import duration
+
+
+def zone() -> tzinfo:
+    try:
+        return ZoneInfo(st.context.timezone or backend().timezone)
+    except (ZoneInfoNotFoundError, ValueError):
+        return UTC
+
+
+def local(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, zone())
+
+
+def when(seconds: float, *, exact: bool = False) -> str:
+    moment, today = local(seconds), local(time.time()).date()
+    clock = f"{moment:%H:%M:%S}" if exact else f"{moment:%H:%M}"
+    if moment.date() == today:
+        return clock
+    year = "" if moment.year == today.year else f" {moment.year}"
+    return f"{moment.day} {moment:%b}{year}, {clock}"
+
+
+def ago(seconds: float) -> str:
+    return f"{duration(time.time() - seconds)} ago"
+
+
+def stamp(seconds: float) -> str:
+    """For a URL, which means the same in every zone."""
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%MZ}"

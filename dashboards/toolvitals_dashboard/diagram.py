@@ -1,0 +1,111 @@
+"""The layout of the eight-state diagram, and what its arrows say against the baseline."""
+
+import math
+from typing import Final, NamedTuple
+
+from toolvitals_store.views.behaviour import Shift, Transitions
+
+Point = tuple[float, float]
+
+HALF_WIDTH, HALF_HEIGHT = 88, 25
+PLACES: Final[dict[str, Point]] = {
+    "precise": (130, 235),
+    "self_repair": (330, 50),
+    "chain_collapse": (690, 50),
+    "param_hallucination": (510, 205),
+    "tool_mismatch": (890, 205),
+    "over_invocation": (560, 330),
+    "refusal": (800, 440),
+    "novel_path": (330, 440),
+}
+TYPICAL: Final = (
+    ("precise", "precise"),
+    ("precise", "param_hallucination"),
+    ("precise", "over_invocation"),
+    ("param_hallucination", "self_repair"),
+    ("param_hallucination", "chain_collapse"),
+    ("tool_mismatch", "param_hallucination"),
+    ("over_invocation", "refusal"),
+    ("refusal", "novel_path"),
+    ("chain_collapse", "self_repair"),
+    ("self_repair", "precise"),
+    ("novel_path", "precise"),
+)
+_MOST_ARROWS: Final = 22
+
+
+class Route(NamedTuple):
+    source: str
+    target: str
+    count: int
+    share: float | None
+    """Of the moves out of `source`."""
+    baseline: float | None
+    trend: str
+    """`new`, `up`, `down` or empty."""
+
+
+class Arrow(NamedTuple):
+    route: Route
+    path: str
+    label: Point
+    width: float
+
+
+def routes(shift: Shift) -> list[Route]:
+    """The typical routes and all that were taken: those that changed first, then by use."""
+    pairs = {*TYPICAL, *(pair for pair in shift.current + shift.baseline if pair[0])}
+    found = [_route(shift, *pair) for pair in sorted(pairs)]
+    return sorted(found, key=lambda route: (not route.trend, -route.count))
+
+
+def _leaving(transitions: Transitions, state: str) -> int:
+    return sum(count for (source, _), count in transitions.items() if source == state)
+
+
+def _route(shift: Shift, source: str, target: str) -> Route:
+    now, before = shift.current[source, target], shift.baseline[source, target]
+    total, total_before = _leaving(shift.current, source), _leaving(shift.baseline, source)
+    share, baseline = now / total if total else None, before / total_before if total_before else None
+    trend = "new" if now and not before and shift.baseline else ""
+    if not trend and share is not None and baseline is not None:
+        pooled = (now + before) / (total + total_before)
+        noise = math.sqrt(pooled * (1 - pooled) * (1 / total + 1 / total_before))
+        # Wide, since failures cluster within runs and 64 routes are looked at.
+        if abs(share - baseline) > max(4 * noise, 0.25 * min(baseline, 1 - baseline)):
+            trend = "up" if share > baseline else "down"
+    return Route(source, target, now, share, baseline, trend)
+
+
+def arrows(found: list[Route]) -> list[Arrow]:
+    typical = [route for route in found if route[:2] in TYPICAL]
+    others = [r for r in found if r[:2] not in TYPICAL and r.count and {r.source, r.target} <= PLACES.keys()]
+    drawn = typical + others[: _MOST_ARROWS - len(typical)]
+    most = max(route.count for route in drawn) or 1
+    return [
+        Arrow(route, *_curve(route), 1 + 3.5 * math.log1p(route.count) ** 2 / math.log1p(most) ** 2)
+        for route in sorted(drawn, key=lambda route: bool(route.trend))
+    ]
+
+
+def _curve(route: Route) -> tuple[str, Point]:
+    (x, y), (x2, y2) = PLACES[route.source], PLACES[route.target]
+    if route.source == route.target:
+        side = -1 if x < 400 else 1
+        edge = x + side * (HALF_WIDTH + 2)
+        far = edge + side * 46
+        path = f"M{edge} {y - 13} C{far} {y - 34} {far} {y + 34} {edge + side * 4} {y + 13}"
+        return path, (edge + side * 30, y - 26)
+    length = math.hypot(x2 - x, y2 - y)
+    # Every arrow bows to its left, so that those there and back do not overlap.
+    bow = 14 + length * 0.06
+    middle = ((x + x2) / 2 + (y2 - y) / length * bow, (y + y2) / 2 - (x2 - x) / length * bow)
+    start, end = _edge((x, y), middle, 2), _edge((x2, y2), middle, 6)
+    label = tuple(0.3 * a + 0.5 * m + 0.2 * b for a, m, b in zip(start, middle, end, strict=True))
+    return "M{:.0f} {:.0f} Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*start, *middle, *end), (label[0], label[1])
+
+
+def _edge(centre: Point, towards: Point, gap: int) -> Point:
+    dx, dy = towards[0] - centre[0], towards[1] - centre[1]
+    reach = max(abs(dx) / (HALF_WIDTH + gap), abs(dy) / (HALF_HEIGHT + gap))
+    return centre[0] + dx / reach, centre[1] + dy / reach

@@ -1,0 +1,51 @@
+"""What did the guard do, and did it help?"""
+
+import time
+
+import streamlit as st
+
+from toolvitals.policy import Entry
+from toolvitals_dashboard import actions
+from toolvitals_dashboard.markup import draw, heading
+from toolvitals_dashboard.scope import Scope
+from toolvitals_store.views import fleet, guard
+
+_ENDED_SHOWN = 5
+
+
+def show(scope: Scope) -> None:
+    store, agent, environment = scope.window.store, scope.filters.agent, scope.filters.environment
+    activity = guard.activity(scope.window)
+    if scope.window.empty:
+        draw("parts.nothing")
+    else:
+        draw("guard.summary", activity, scope.window.calls)
+    heading(
+        "Fleet policy", "A share of runs goes without each correction, so that its effect can be measured."
+    )
+    entries = sorted(fleet.policy(store, agent, environment).entries, key=lambda entry: -entry.created_at)
+    current = [entry for entry in entries if _is_current(entry)]
+    for entry in current + [entry for entry in entries if not _is_current(entry)][:_ENDED_SHOWN]:
+        policy_entry(agent, environment, entry)
+    if not entries:
+        draw(
+            "parts.note",
+            "No corrections so far. They are proposed when an incident has a cause that a guard can mend.",
+        )
+    if activity.tools:
+        draw("guard.details", activity, guard.breakers(scope.window))
+
+
+def _is_current(entry: Entry) -> bool:
+    return entry.status != "ended" and time.time() < entry.expires_at
+
+
+def policy_entry(agent: str, environment: str, entry: Entry) -> None:
+    with st.container(border=True, horizontal=True, vertical_alignment="center", gap="medium"):
+        draw("guard.entry", entry, current=_is_current(entry))
+        if _is_current(entry) and entry.status == "enabled":
+            actions.button("Disable", agent, environment, "disable_policy", entry.id, done="Disabled")
+        elif _is_current(entry):
+            actions.button(
+                "Enable", agent, environment, "enable_policy", entry.id, done="Enabled", type="primary"
+            )

@@ -1,0 +1,213 @@
+"""Since when, why, at what cost, and did the fix work?"""
+
+import time
+from typing import Final
+
+import streamlit as st
+
+from toolvitals.policy import Entry
+from toolvitals_dashboard import actions, address, charts, clock, palette
+from toolvitals_dashboard.backend import backend
+from toolvitals_dashboard.markup import draw, heading
+from toolvitals_dashboard.scope import Scope
+from toolvitals_dashboard.screens import behaviour, guard
+from toolvitals_store.cost import PriceList
+from toolvitals_store.incidents import Incident
+from toolvitals_store.metrics import RATES
+from toolvitals_store.views import fleet, tools
+from toolvitals_store.views import incident as evidence
+from toolvitals_store.views.series import Axis, axis_of, metric_series, series
+from toolvitals_store.views.window import DAY, HOUR, Window
+
+_SILENCES: Final = {"For 1 hour": HOUR, "For 8 hours": 8 * HOUR, "For a day": DAY, "For a week": 7 * DAY}
+_MEASURED: Final = (*RATES, "latency_p95", "tokens_per_turn")
+_FAILURE_METRICS: Final = (
+    "selection_accuracy",
+    "param_compliance",
+    "tool_error_rate",
+    "retry_rate",
+    "storm_rate",
+)
+
+
+def show_all(scope: Scope) -> None:
+    draw("incident.all", fleet.incidents(backend().store, scope.filters))
+
+
+def show_one(id: str) -> None:
+    store = backend().store
+    incident = store.incident(id)
+    if incident is None:
+        draw("parts.problem", "No such incident", f"Nothing is stored under {id}. It may have expired.")
+        return
+    address.pin(incident.agent, incident.environment)
+    window, during = evidence.around(store, incident, time.time()), evidence.during(store, incident)
+    entries = [
+        e for e in fleet.policy(store, incident.agent, incident.environment).entries if e.incident == id
+    ]
+    price = evidence.usd_per_wasted_token(during.where(model=evidence.cause(incident, "model")), _prices())
+    draw("incident.head", incident)
+    _buttons(incident)
+    draw("incident.facts", incident, price)
+    left, right = st.columns([5, 3], gap="medium")
+    with left, st.container(border=True):
+        _chart(incident, window)
+    with right:
+        draw("incident.causes", incident, _narrowed(incident))
+    _examples(incident, window, during)
+    _fix(incident, entries)
+
+
+def _prices() -> PriceList:
+    return PriceList(backend().prices)
+
+
+def _narrowed(incident: Incident) -> dict[str, str]:
+    """The URL parameters that take another page to the incident's calls."""
+    end = incident.resolved_at
+    period = {
+        "range": "custom",
+        "from": clock.stamp(incident.began_at),
+        "to": clock.stamp(end + 60) if end else "",
+    }
+    return period | {name: evidence.cause(incident, name) for name in address.SLICES}
+
+
+def _buttons(incident: Incident) -> None:
+    if incident.status == "resolved":
+        return
+    agent = incident.agent, incident.environment
+    with st.container(horizontal=True):
+        if incident.status == "open":
+            actions.button(
+                "Acknowledge", *agent, "acknowledge", incident.id, done="Acknowledged", type="primary"
+            )
+        if incident.status == "silenced":
+            st.button("End the silence", on_click=_silence, args=(incident, -DAY, "Alerts are back on"))
+        elif choice := st.menu_button("Silence", list(_SILENCES)):
+            _silence(incident, _SILENCES[choice], "Silenced")
+            st.rerun()
+        if incident.kind == "drift":
+            with st.popover("Accept as the new baseline"):
+                st.text("This closes the incident, and makes the new behaviour the norm.")
+                actions.button(
+                    "Accept", *agent, "accept_baseline", incident.id, done="Accepted", type="primary"
+                )
+        else:
+            actions.button("Resolve", *agent, "resolve", incident.id, done="Resolved")
+
+
+def _silence(incident: Incident, seconds: int, done: str) -> None:
+    actions.act(
+        incident.agent, incident.environment, "silence", incident.id, done, until=time.time() + seconds
+    )
+
+
+def _chart(incident: Incident, window: Window) -> None:
+    if window.empty:
+        draw("parts.note", "The calls around this incident are no longer stored.")
+        return
+    tool = incident.tool or ""
+    [counts] = window.query("totals", tool=tool)
+    axis = axis_of(window, counts["calls"])
+    if incident.kind == "silence" and not axis.by_call:
+        axis = Axis(
+            False,
+            axis.step,
+            axis.start,
+            max(axis.end, min(incident.resolved_at or time.time(), axis.end + DAY)),
+        )
+    changes = charts.change_markers(incident.changes, axis)
+    markers = [marker for marker, _ in changes] + _markers(incident, window, axis)
+    draw("incident.chart_title", incident, axis.by_call)
+    if incident.metric == "state_mix":
+        behaviour.state_mix(axis, series(window, axis, tool=tool, spread="transitions"), {}, markers, 280)
+    elif incident.metric == "tool_mix":
+        points = series(window, axis, spread="tools")
+        charts.mix(axis, {x: point["tools"] for x, point in points.items()}, markers=markers, height=280)
+    elif incident.metric == "argument_shape":
+        parameter = evidence.cause(incident, "parameter")
+        points = series(
+            window.latest(5 * tools.SAMPLE_CALLS), axis, tool=tool, spread="shapes_sent", parameter=parameter
+        )
+        shapes = {
+            x: {k or "not sent": n for k, n in point["shapes_sent"].items()} for x, point in points.items()
+        }
+        charts.mix(axis, shapes, markers=markers, height=280)
+    else:
+        metric = incident.metric if incident.metric in _MEASURED else "calls"
+        baseline = incident.before if metric == incident.metric else None
+        charts.trend(
+            axis,
+            metric,
+            _lines(incident, window, axis, metric),
+            baseline=baseline,
+            markers=markers,
+            height=280,
+        )
+    if changes:
+        draw("parts.changes", changes, axis.by_call)
+
+
+def _lines(incident: Incident, window: Window, axis: Axis, metric: str) -> list[charts.Line]:
+    tool = incident.tool or ""
+    lines = [charts.Line("All calls", metric_series(window, axis, metric, tool))]
+    if cause := next((cause for cause in incident.causes if cause.dimension in address.SLICES), None):
+        points = metric_series(window.where(**{cause.dimension: cause.value}), axis, metric, tool)
+        lines.append(charts.Line(f"Only {cause.value}", points, palette.BAD))
+    return lines
+
+
+def _markers(incident: Incident, window: Window, axis: Axis) -> list[charts.Marker]:
+    began, detected = (
+        (incident.began_at, incident.began_at_call),
+        (incident.detected_at, incident.detected_at_call),
+    )
+    markers = charts.incident_markers(began, detected)
+    if incident.resolved_at is not None and incident.recovery:
+        position = evidence.position_at_end(window, incident) if axis.by_call else 0
+        label = "Recovered" if incident.recovery.reason == "recovered" else "Closed"
+        markers.append(charts.recovery_marker(incident.resolved_at, position, label))
+    return markers
+
+
+def _examples(incident: Incident, window: Window, during: Window) -> None:
+    if incident.kind == "silence":
+        return
+    store, tool, parameter = window.store, incident.tool or "", evidence.cause(incident, "parameter")
+    failures = []
+    if incident.metric in _FAILURE_METRICS:
+        causes = {name: evidence.cause(incident, name) for name in address.SLICES}
+        failures = tools.failures(
+            during.where(**causes).latest(tools.SAMPLE_CALLS), tool, incident.began_at_call
+        )
+    examples = [(example.run, example.id) for example in incident.examples]
+    examples = examples or [(failure.example.run, failure.example.call) for failure in failures[:3]]
+    chosen = next((example for example in examples if example[1] == address.get("example")), None)
+    calls = (
+        evidence.stored_call(store, incident, *example) for example in ([chosen] if chosen else examples)
+    )
+    bad = next(filter(None, calls), None) or evidence.any_call(during, incident, tool, parameter)
+    if bad:
+        good = evidence.good_call(window, incident, bad.tool, parameter or bad.parameter)
+        versions = tools.definitions(store, window.filters, bad.tool, bad.toolset)
+        schema = versions[0].definition if versions else None
+        draw(
+            "incident.examples", bad, good, schema, [call for _, call in examples], parameter or bad.parameter
+        )
+    if failures:
+        heading("What has failed since the onset")
+        draw("parts.failures", failures[:8], _narrowed(incident), with_tool=not tool)
+
+
+def _fix(incident: Incident, entries: list[Entry]) -> None:
+    store = backend().store
+    monitors = fleet.status(store, incident.agent, incident.environment).monitors
+    monitor = next((m for m in monitors if (m.metric, m.tool) == (incident.metric, incident.tool)), None)
+    left, right = st.columns([5, 3], gap="medium")
+    with left:
+        draw("incident.fix", incident, monitor, proposed=bool(entries))
+        for entry in entries:
+            guard.policy_entry(incident.agent, incident.environment, entry)
+    with right:
+        draw("incident.history", incident, evidence.actions(store, incident, [entry.id for entry in entries]))

@@ -1,0 +1,87 @@
+"""Is anything wrong?"""
+
+from collections import Counter
+from typing import Final
+
+import streamlit as st
+
+from toolvitals_dashboard import address, charts
+from toolvitals_dashboard.backend import backend
+from toolvitals_dashboard.markup import draw, heading
+from toolvitals_dashboard.scope import Scope
+from toolvitals_store import Filters
+from toolvitals_store.incidents import AgentStatus, MonitorStatus
+from toolvitals_store.views import fleet
+from toolvitals_store.views.series import axis_of, series
+from toolvitals_store.views.window import Window
+
+_HEADLINE: Final = ("selection_accuracy", "param_compliance", "tool_error_rate", "retry_rate")
+_OTHERS: Final = (
+    "self_repair_rate",
+    "storm_rate",
+    "overuse_rate",
+    "refusal_rate",
+    "latency_p95",
+    "tokens_per_turn",
+)
+_TOOLS_SHOWN, _MODELS_SHOWN = 12, 6
+
+
+def show(scope: Scope) -> None:
+    store, filters = backend().store, scope.filters
+    status = fleet.status(store, filters.agent, filters.environment)
+    monitors = {monitor.metric: monitor for monitor in status.monitors if monitor.tool is None}
+    # Open incidents of every agent: no filter may hide one from whoever is on call.
+    unresolved = fleet.incidents(store, Filters(until=0))
+    learning = not any(not monitor.learning for monitor in monitors.values())
+    draw("overview.incidents", unresolved, learning=learning, several=len(scope.agents) > 1)
+    if scope.window.empty:
+        draw("parts.nothing")
+    else:
+        _rates(scope, status, monitors)
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        if not scope.window.empty:
+            _tools_by_model(scope.window)
+    with right:
+        if len(scope.agents) > 1:
+            draw(
+                "overview.agents",
+                scope.agents[:30],
+                fleet.fleet_totals(store, filters.since, filters.until),
+                filters,
+            )
+        draw("overview.ingest", fleet.ingest(store, filters))
+
+
+def _rates(scope: Scope, status: AgentStatus, monitors: dict[str, MonitorStatus]) -> None:
+    window = scope.window
+    totals, axis = fleet.totals(window), axis_of(window)
+    points = series(window, axis)
+    changes = charts.change_markers(status.changes, axis)
+    note = "Dashed lines are the agent's baselines."
+    heading(
+        "Rates", note + (" These calls came in bursts, so they are drawn in order." if axis.by_call else "")
+    )
+    for name, column in zip(_HEADLINE, st.columns(len(_HEADLINE), border=True), strict=True):
+        with column:
+            monitor = monitors.get(name)
+            draw("overview.headline", name, totals, monitor, sliced=scope.sliced)
+            baseline = monitor.baseline if monitor and not monitor.learning else None
+            markers = [marker for marker, _ in changes]
+            charts.trend(axis, name, [charts.Line("All calls", points)], baseline=baseline, markers=markers)
+    if changes:
+        draw("parts.changes", changes, axis.by_call)
+    draw("overview.others", _OTHERS, totals, monitors)
+
+
+def _tools_by_model(window: Window) -> None:
+    cells = fleet.by_tool_and_model(window)
+    failures: Counter[str] = Counter()
+    calls: Counter[str] = Counter()
+    for (tool, model), counts in cells.items():
+        failures[tool] += counts["failures"]
+        calls[model] += counts["calls"]
+    tools = [tool for tool, _ in failures.most_common(_TOOLS_SHOWN)]
+    models = [model for model, _ in calls.most_common(_MODELS_SHOWN)]
+    draw("overview.matrix", tools, models, cells, len(failures), len(calls), address.link("tools"))

@@ -1,0 +1,119 @@
+"""Show me examples."""
+
+from functools import partial
+from typing import Final
+
+import streamlit as st
+
+from toolvitals import findings
+from toolvitals.events import LabelEvent
+from toolvitals_dashboard import actions, address, export, palette
+from toolvitals_dashboard.markup import draw
+from toolvitals_dashboard.scope import Scope
+from toolvitals_dashboard.timeline import fold
+from toolvitals_dashboard.wording import words
+from toolvitals_store.rows import CallRow
+from toolvitals_store.views import runs
+from toolvitals_store.views.window import Window
+
+_RUNS_A_PAGE, _ITEMS_A_PAGE = 25, 100
+_FINDINGS: Final = sorted(
+    findings.FAILURES
+    | findings.ABOUT_ARGUMENTS
+    | findings.SELECTION_FAILURES
+    | {findings.LEAKED_CALL, findings.RETRY, findings.RETRY_STORM, findings.OVERUSE, findings.REFUSAL}
+)
+_GUARD: Final = {"": "Any", "repair": "repaired", "reject": "rejected", "confirm": "held to confirm"}
+
+
+def show(scope: Scope) -> None:
+    if run := address.get("run"):
+        _one(scope, run)
+    else:
+        _all(scope.window)
+
+
+def _page() -> int:
+    text = address.get("page")
+    return max(int(text), 1) if text.isdecimal() and len(text) < 5 else 1
+
+
+def _all(window: Window) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        choose = partial(address.select, resets=["page"])
+        search = runs.Search(
+            address.search(
+                "Search", "q", placeholder="Run id, tool, arguments or error text", resets=["page"]
+            ),
+            choose("Tool", "tool", {"": "Any"} | {tool: tool for tool in runs.tool_names(window)}),
+            choose(
+                "Finding",
+                "finding",
+                {"": "Any or none", "failed": "any failure"} | {k: words(k) for k in _FINDINGS},
+            ),
+            choose("State", "state", {"": "Any"} | {state: words(state) for state in palette.STATES}),
+            choose("Guard", "guard", _GUARD, width=140),
+            address.get("parameter"),
+            address.get("route"),
+        )
+        _export(window, search, "")
+    page = _page()
+    found = runs.find_runs(window, search, (page - 1) * _RUNS_A_PAGE, _RUNS_A_PAGE)
+    draw("runs.all", found, search, page, partly=found.searched is not window and not found.more)
+
+
+def _export(window: Window, search: runs.Search, run: str) -> None:
+    with st.popover("Export"):
+        st.text(f"{'This run’s' if run else 'The matching'} calls, up to the newest {runs.EXPORT_CALLS:,}.")
+        for label, name, encode in (
+            ("CSV", "calls.csv", export.as_csv),
+            ("JSON Lines", "calls.jsonl", export.as_json_lines),
+        ):
+            # The query runs only on a click.
+            st.download_button(
+                label,
+                lambda encode=encode: encode(runs.matching_calls(window, search, run)),  # type: ignore[misc]
+                name,
+                on_click="ignore",
+                width="stretch",
+            )
+
+
+def _one(scope: Scope, run: str) -> None:
+    agent, environment = scope.filters.agent, scope.filters.environment
+    calls, turns = scope.window.store.recall(agent, environment, [run])
+    if not calls and not turns:
+        draw(
+            "parts.problem", "No such run", f"{agent} has no run {run}. It may have expired or been deleted."
+        )
+        return
+    chosen = next((call for call in calls if str(call.id) == address.get("call")), None)
+    chosen = chosen or next((call for call in calls if call.failed), None) or next(iter(calls), None)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        draw("runs.head", run, calls, turns, runs.outcome(scope.window, run))
+        _export(scope.window, runs.Search(), run)
+    items = fold(calls, turns)
+    at = next((at for at, item in enumerate(items) if any(call is chosen for call in item.calls)), 0)
+    pages = [items[start : start + _ITEMS_A_PAGE] for start in range(0, len(items), _ITEMS_A_PAGE)] or [[]]
+    page = min(_page(), len(pages)) if address.get("page") else at // _ITEMS_A_PAGE + 1
+    left, right = st.columns([3, 2], gap="medium")
+    with left:
+        draw("runs.timeline", pages[page - 1], chosen, address.get("unfold"), page, more=page < len(pages))
+    if chosen:
+        with right, st.container(border=True, key="call"):
+            draw("runs.call", chosen)
+            _label_buttons(chosen)
+
+
+def _label_buttons(call: CallRow) -> None:
+    with st.container(horizontal=True):
+        for label, correct in (("Right tool", True), ("Wrong tool", False)):
+            event = LabelEvent(
+                agent=call.agent,
+                environment=call.environment,
+                run=call.run,
+                call=str(call.id),
+                correct=correct,
+            )
+            current = call.labelled and (findings.WRONG_TOOL not in call.findings) == correct
+            st.button(label, on_click=actions.send, args=(event, "Labelled"), disabled=current)

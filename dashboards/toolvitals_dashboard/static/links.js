@@ -1,0 +1,16 @@
+// Follows the pages' own links without a reload: Streamlit reruns on popstate, as for the back button.
+// A link that starts with "?" changes the selection and keeps the reader's place.
+function follow(event) {
+  const link = event.composedPath().find((node) => node.matches?.("a[href^='./'], a[href^='?']"));
+  if (!link || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  const href = link.getAttribute("href");
+  history.pushState({}, "", href);
+  dispatchEvent(new PopStateEvent("popstate"));
+  if (!href.startsWith("?")) document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
+}
+
+export default function () {
+  document.addEventListener("click", follow);
+  return () => document.removeEventListener("click", follow);
+}

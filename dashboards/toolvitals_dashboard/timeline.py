@@ -1,0 +1,53 @@
+"""A run as a list to read, with its loops folded."""
+
+from collections.abc import Sequence
+from typing import Final, NamedTuple
+
+from toolvitals_store.rows import CallRow, TurnRow
+
+_LONGEST_CYCLE: Final = 4
+_FEWEST_REPEATS: Final = 3
+
+
+class Item(NamedTuple):
+    """One call, a loop of them, or a turn that has a finding of its own."""
+
+    calls: Sequence[CallRow] = ()
+    repeats: int = 1
+    turn: TurnRow | None = None
+
+    @property
+    def cycle(self) -> Sequence[CallRow]:
+        return self.calls[: len(self.calls) // self.repeats]
+
+
+def fold(calls: Sequence[CallRow], turns: Sequence[TurnRow]) -> list[Item]:
+    items: list[Item] = []
+    start = 0
+    for turn in sorted((turn for turn in turns if turn.findings), key=lambda turn: turn.step):
+        items += [*_fold_calls(calls[start : turn.step]), Item(turn=turn)]
+        start = turn.step
+    return items + _fold_calls(calls[start:])
+
+
+def _fold_calls(calls: Sequence[CallRow]) -> list[Item]:
+    signatures = [_signature(call) for call in calls]
+    items, at = [], 0
+    while at < len(calls):
+        cycles = ((size, _repeats(signatures, at, size)) for size in range(1, _LONGEST_CYCLE + 1))
+        size, repeats = next(((s, r) for s, r in cycles if r >= _FEWEST_REPEATS), (1, 1))
+        items.append(Item(calls[at : at + size * repeats], repeats))
+        at += size * repeats
+    return items
+
+
+def _signature(call: CallRow) -> tuple[str, str]:
+    """Failing the same way is a loop even when the arguments vary. Unknown arguments repeat nothing."""
+    return call.tool, call.error_kind if call.failed else call.arguments_digest or str(call.id)
+
+
+def _repeats(signatures: Sequence[tuple[str, str]], at: int, size: int) -> int:
+    cycle, repeats = signatures[at : at + size], 1
+    while signatures[at + repeats * size : at + (repeats + 1) * size] == cycle:
+        repeats += 1
+    return repeats

@@ -1,0 +1,5 @@
+SELECT tool, $dashboard/sums, sumMap(latency) AS latency, sumMap(failed_parameters) AS failed_parameters
+FROM $dashboard/rollup
+GROUP BY tool
+ORDER BY failures DESC, calls DESC, tool
+LIMIT 500

@@ -1,0 +1,1 @@
+SELECT agent, environment, $dashboard/sums FROM $dashboard/rollup GROUP BY agent, environment

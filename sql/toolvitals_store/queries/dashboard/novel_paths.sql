@@ -1,0 +1,15 @@
+-- Only a route's first few uses are novel; the rollup knows how often it has been taken in all.
+SELECT route, example, (SELECT sumMap(routes) FROM $dashboard/rollup)[route] AS taken, decision
+FROM (
+    SELECT route, argMax((run, toString(id), time_ms / 1000), time_ms) AS example
+    FROM calls
+    WHERE $filters AND state = 'novel_path' AND route != ''
+    GROUP BY route
+) AS seen
+LEFT JOIN (
+    SELECT target AS route, argMax(action, (time_ms, arrived)) AS decision FROM actions
+    WHERE $scope AND action IN ('approve_path', 'reject_path')
+    GROUP BY target
+) AS decided USING route
+ORDER BY decision != '', taken DESC, route
+LIMIT 200

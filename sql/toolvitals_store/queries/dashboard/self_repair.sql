@@ -1,0 +1,6 @@
+SELECT model, sumMap(failure_kinds) AS failures, sumMap(repaired_kinds) AS repaired
+FROM $dashboard/rollup
+GROUP BY model
+HAVING notEmpty(failures)
+ORDER BY arraySum(mapValues(failures)) DESC
+LIMIT 8

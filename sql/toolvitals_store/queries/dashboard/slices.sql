@@ -1,0 +1,14 @@
+-- The values of each slice, those seen last first.
+SELECT slice.1 AS dimension, slice.2 AS value, min(first) AS first_ms, max(last) AS last_ms, sum(made) AS calls
+FROM (
+    SELECT model, prompt_version, release, variant, min(time_ms) AS first, max(time_ms) AS last, sum(calls) AS made
+    FROM call_hours WHERE $scope
+    GROUP BY model, prompt_version, release, variant
+)
+ARRAY JOIN [
+    ('model', model), ('prompt_version', prompt_version), ('release', release), ('variant', variant)
+] AS slice
+WHERE value != ''
+GROUP BY dimension, value
+ORDER BY last_ms DESC, value
+LIMIT 200 BY dimension

@@ -1,0 +1,1 @@
+SELECT $dashboard/sums, sumMap(latency) AS latency FROM $dashboard/rollup

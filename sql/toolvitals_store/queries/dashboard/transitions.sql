@@ -1,0 +1,1 @@
+SELECT sumMap(transitions) AS transitions FROM $dashboard/rollup

@@ -1,0 +1,4 @@
+SELECT intDiv(time_ms, {step:Int64}) * {step:Int64} AS x, $dashboard/turn_sums, sumMap(transitions) AS transitions
+FROM {turn_rollup:Identifier} AS t FINAL WHERE $filters
+GROUP BY x
+ORDER BY x

@@ -1,0 +1,2 @@
+SELECT $dashboard/turn_sums, sumMap(transitions) AS transitions
+FROM {turn_rollup:Identifier} AS t FINAL WHERE $filters

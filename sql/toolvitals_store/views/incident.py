@@ -1,0 +1,100 @@
+"""The evidence around one incident."""
+
+from collections.abc import Collection
+from typing import Final
+
+from msgspec import Struct, convert
+
+from toolvitals.events import Usage
+from toolvitals_store import Filters, Store
+from toolvitals_store.cost import PriceList
+from toolvitals_store.incidents import Incident
+from toolvitals_store.rows import CallRow
+from toolvitals_store.views.tools import END_OF_STREAM, SAMPLE_CALLS
+from toolvitals_store.views.window import HOUR, Window, open_window
+
+_CALLS_BEFORE: Final = 2000
+
+
+class Action(Struct):
+    time: float
+    action: str
+    by: str
+    comment: str
+
+
+def cause(incident: Incident, dimension: str) -> str:
+    return next((found.value for found in incident.causes if found.dimension == dimension), "")
+
+
+def during(store: Store, incident: Incident) -> Window:
+    scope = Filters(agent=incident.agent, environment=incident.environment)
+    return open_window(store, scope.model_copy(update={"since": incident.began_at, "until": _end(incident)}))
+
+
+def around(store: Store, incident: Incident, now: float) -> Window:
+    """The incident, with enough before it to show what was normal, and what followed its end."""
+    length = max((incident.resolved_at or now) - incident.began_at, HOUR / 2)
+    scope = Filters(agent=incident.agent, environment=incident.environment)
+    before = open_window(store, scope.model_copy(update={"until": incident.began_at})).latest(_CALLS_BEFORE)
+    since = incident.began_at - 2 * length
+    end = _end(incident)
+    period = {"since": since if before.empty else min(since, before.since), "until": end and end + length}
+    return open_window(store, scope.model_copy(update=period))
+
+
+def _end(incident: Incident) -> float | None:
+    return incident.resolved_at and incident.resolved_at + 1
+
+
+def position_at_end(window: Window, incident: Incident) -> int:
+    """How far the stream had come when the incident was resolved."""
+    [found] = window.store.query(
+        "dashboard/positions", window.filters.model_copy(update={"until": _end(incident)})
+    )
+    return max(int(found["last"]), incident.detected_at_call)
+
+
+def stored_call(store: Store, incident: Incident, run: str, call: str) -> CallRow | None:
+    """None once the call has expired or been deleted."""
+    calls, _ = store.recall(incident.agent, incident.environment, [run])
+    return next((row for row in calls if str(row.id) == call), None)
+
+
+def good_call(window: Window, incident: Incident, tool: str, parameter: str) -> CallRow | None:
+    """A sound call of the tool: from before the onset if there is one, else the newest."""
+    before = window.where(until=incident.began_at + 1)
+    return _example(before, incident, tool, parameter, 0, incident.began_at_call - 1, good=True) or _example(
+        window, incident, tool, parameter, 0, END_OF_STREAM, good=True
+    )
+
+
+def any_call(window: Window, incident: Incident, tool: str, parameter: str) -> CallRow | None:
+    """For a change that fails no call, such as one of latency or shape: the newest since the onset."""
+    return _example(window, incident, tool, parameter, incident.began_at_call, END_OF_STREAM, good=False)
+
+
+def _example(
+    window: Window, incident: Incident, tool: str, parameter: str, first: int, last: int, *, good: bool
+) -> CallRow | None:
+    recent = window.latest(SAMPLE_CALLS // 4)
+    rows = recent.query("example", tool=tool, parameter=parameter, first=first, last=last, good=good)
+    return stored_call(window.store, incident, **rows[0]) if rows else None
+
+
+def usd_per_wasted_token(window: Window, prices: PriceList) -> float | None:
+    """The mean price of the tokens in failed turns. None unless every model among them has a price."""
+    usd, tokens = 0.0, 0
+    for row in window.query("waste"):
+        usage = Usage.model_construct(**row)
+        price = prices.usd(row["model"], usage, row["provider"], row["turns"]) if row["turns"] else 0.0
+        if price is None:
+            return None
+        usd, tokens = usd + price, tokens + usage.input + usage.output
+    return usd / tokens if tokens else None
+
+
+def actions(store: Store, incident: Incident, entries: Collection[str]) -> list[Action]:
+    """What operators did about the incident and its policy entries, the newest first."""
+    scope = Filters(agent=incident.agent, environment=incident.environment)
+    return convert(store.query("dashboard/actions", scope, targets=[incident.id, *entries]), list[Action])

@@ -1,0 +1,105 @@
+"""Finding runs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Final
+
+from msgspec import Struct, convert
+
+from toolvitals_store import Filters
+from toolvitals_store.views.window import DAY, Counts, Window
+
+EXPORT_CALLS: Final = 10_000
+# Most searches are answered by the first; the last keeps one that finds nothing within a second.
+_SEARCHED_CALLS: Final = (20_000, 500_000)
+
+
+@dataclass(frozen=True)
+class Search:
+    """A run matches if one of its calls meets every condition. Empty ones match all."""
+
+    text: str = ""
+    tool: str = ""
+    finding: str = ""
+    """A kind, or `failed` for any failure."""
+    state: str = ""
+    guard: str = ""
+    """An action, or `repair`."""
+    parameter: str = ""
+    route: str = ""
+
+    def parameters(self) -> dict[str, str]:
+        literal = re.sub(r"[\\%_]", r"\\\g<0>", self.text)
+        return asdict(self) | {"text": literal and f"%{literal}%"}
+
+
+class Run(Struct):
+    run: str
+    started: float
+    calls: int
+    failures: int
+    models: list[str]
+    kinds: list[str]
+    steps: list[tuple[str, bool]]
+    """The state of each of its first calls, and whether it failed."""
+    success: bool | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    runs: list[Run]
+    more: bool
+    searched: Window
+    """The end of the window that was asked for, or all of it."""
+
+
+def find_runs(window: Window, search: Search, skip: int, count: int) -> Found:
+    """The newest first. A whole run id is found however old it is."""
+    for calls in _SEARCHED_CALLS:
+        searched = window.latest(calls)
+        rows = searched.query("matching_runs", **search.parameters(), limit=skip + count + 1)
+        if len(rows) > skip + count or searched is window:
+            break
+    shown = rows[skip : skip + count]
+    if shown:
+        last = [row["last_ms"] for row in shown]
+        runs = _summaries(
+            window, [row["run"] for row in shown], min(last) - 7 * DAY * 1000, max(last) + 7 * DAY * 1000
+        )
+    else:
+        runs = (
+            _summaries(window, [search.text], 0, 2**62) if search == Search(search.text) != Search() else []
+        )
+    return Found(runs, len(rows) > skip + count, searched)
+
+
+def _summaries(window: Window, ids: Sequence[str], since_ms: int, until_ms: int) -> list[Run]:
+    rows = {
+        row["run"]: row
+        for row in window.query("run_summaries", runs=ids, since_ms=since_ms, until_ms=until_ms)
+    }
+    for outcome in window.query("outcomes", runs=list(rows)):
+        rows[outcome["run"]] |= outcome
+    return convert([rows[run] for run in ids if run in rows], list[Run])
+
+
+def outcome(window: Window, run: str) -> bool | None:
+    return next((row["success"] for row in window.query("outcomes", runs=[run])), None)
+
+
+def matching_calls(window: Window, search: Search, run: str = "") -> list[Counts]:
+    """The newest `EXPORT_CALLS` that match, oldest first. A run's are not cut to the window."""
+    whole_run = Filters(agent=window.filters.agent, environment=window.filters.environment)
+    found = window.store.query(
+        "dashboard/matching_calls",
+        whole_run if run else window.filters,
+        **search.parameters(),
+        run=run,
+        limit=EXPORT_CALLS,
+    )
+    return found[::-1]
+
+
+def tool_names(window: Window) -> list[str]:
+    return sorted(row["tool"] for row in window.query("tool_names"))

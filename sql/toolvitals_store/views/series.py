@@ -1,0 +1,91 @@
+"""Counts along a chart's axis: time for live traffic, position in the stream for calls that came in bursts."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Final, Literal
+
+from toolvitals_store.metrics import RATES, latency_quantile
+from toolvitals_store.views.window import DAY, HOUR, Counts, Window
+
+Spread = Literal["nothing", "latency", "transitions", "tools", "shapes_sent"]
+
+_MINUTES: Final = (1, 2, 5, 10, 15, 30)
+_SECONDS: Final = (*(m * 60 for m in _MINUTES), *(h * HOUR for h in (1, 2, 3, 6, 12)), DAY, 2 * DAY, 7 * DAY)
+_CALLS_A_POINT: Final = 100
+_FEWEST_POINTS, _MOST_POINTS = 20, 90
+_TURN_METRICS: Final = ("refusal_rate", "tokens_per_turn")
+
+
+@dataclass(frozen=True)
+class Axis:
+    by_call: bool
+    step: int
+    """Calls, or seconds."""
+    start: float
+    end: float
+
+
+def axis_of(window: Window, calls: int | None = None) -> Axis:
+    """`calls` is how many of the window's calls will be drawn: fewer give wider steps."""
+    points = min(max((calls or window.calls) // _CALLS_A_POINT, _FEWEST_POINTS), _MOST_POINTS)
+    wanted = max((window.until - window.since) / points, window.grain)
+    step = next((s for s in _SECONDS if s >= wanted), math.ceil(wanted / DAY) * DAY)
+    buckets: Counter[int] = Counter()
+    for start, made in window.activity:
+        buckets[start // step] += made
+    if sum(made for _, made in buckets.most_common(3)) <= 0.7 * window.calls:
+        return Axis(False, step, window.since // step * step, window.until)
+    [found] = window.query("positions")
+    first, end = found["first"], found["last"] + 1
+    step = _round_up((end - first) / points)
+    return Axis(True, step, first // step * step, end)
+
+
+def _round_up(size: float) -> int:
+    power: int = 10 ** int(math.log10(max(size, 1)))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= size)
+
+
+def series(
+    window: Window, axis: Axis, *, tool: str = "", spread: Spread = "nothing", parameter: str = ""
+) -> dict[float, Counts]:
+    """By the start of each step. The map named by `spread` is under that name too."""
+    single = axis.by_call or spread == "shapes_sent"
+    rows = window.query(
+        "series_of_calls" if single else "series",
+        axis="seq" if axis.by_call else "time_ms",
+        step=axis.step * _scale(axis),
+        tool=tool,
+        spread=spread,
+        parameter=parameter,
+    )
+    return {row["x"] / _scale(axis): row | {spread: row["spread"]} for row in rows}
+
+
+def turn_series(window: Window, axis: Axis) -> dict[float, Counts]:
+    rows = window.query("series_of_turns" if axis.by_call else "turn_series", step=axis.step * _scale(axis))
+    return {row["x"] / _scale(axis): row for row in rows}
+
+
+def metric_series(window: Window, axis: Axis, metric: str, tool: str = "") -> dict[float, Counts]:
+    if metric in _TURN_METRICS:
+        return turn_series(window, axis)
+    return series(window, axis, tool=tool, spread="latency" if metric == "latency_p95" else "nothing")
+
+
+def _scale(axis: Axis) -> int:
+    return 1 if axis.by_call else 1000
+
+
+def measure(metric: str, counts: Counts) -> tuple[float | None, int]:
+    """A metric's value, None where unknown, and how many calls or turns it rests on."""
+    if metric in RATES:
+        return RATES[metric].of(counts), counts.get(RATES[metric].total, 0)
+    if metric.startswith("latency_p"):
+        level = int(metric.removeprefix("latency_p")) / 100
+        return latency_quantile(counts["latency"], level), sum(counts["latency"].values())
+    if metric == "tokens_per_turn":
+        turns = counts["usage_turns"]
+        return counts["tokens"] / turns if turns else None, turns
+    return counts["calls"], counts["calls"]
