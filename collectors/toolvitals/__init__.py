@@ -15,7 +15,13 @@ if TYPE_CHECKING:
     from toolvitals.collect.transport import MemoryTransport as MemoryTransport
     from toolvitals.guard import Executor as Executor
     from toolvitals.guard import Guard as Guard
+    from toolvitals.guard.compression import compress as compress
+    from toolvitals.guard.constraints import ToolGrammar as ToolGrammar
+    from toolvitals.guard.constraints import request_options as request_options
+    from toolvitals.guard.constraints import strict_tools as strict_tools
+    from toolvitals.guard.recovery import RecoveryLoop as RecoveryLoop
     from toolvitals.guard.routing import ToolRouter as ToolRouter
+    from toolvitals.guard.scheduling import Scheduler as Scheduler
 
 # Each name is imported when first used, so that an agent pays only for what it needs.
 _EXPORTS = {
@@ -31,6 +37,12 @@ _EXPORTS = {
     "Guard": "guard",
     "Executor": "guard",
     "ToolRouter": "guard.routing",
+    "compress": "guard.compression",
+    "Scheduler": "guard.scheduling",
+    "RecoveryLoop": "guard.recovery",
+    "strict_tools": "guard.constraints",
+    "request_options": "guard.constraints",
+    "ToolGrammar": "guard.constraints",
 }
 __all__ = list(_EXPORTS)
 

@@ -1,0 +1,105 @@
+"""What one run of the loop has done: its history, its open failures and the calls that are spent."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from toolvitals.guard.history.exchanges import without_calls
+from toolvitals.guard.recovery.attempts import PARAMETERS, Answer
+
+
+@dataclass(frozen=True, slots=True)
+class LoopResult:
+    status: str
+    """`done`; `unrepaired` (the model answered right after a failure); `gave_up` (no retries were left);
+    `stopped` (by the guard or `max_turns`); or `refused`."""
+    text: str
+    messages: list[Any]
+    """The history to go on from: valid for the provider, and without repaired attempts."""
+    response: Any
+    """The provider's last response."""
+    model: str
+    retries: int
+    recovered: int
+    """Failed calls that a later call of the same tool made good."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "done"
+
+
+@dataclass(frozen=True, slots=True)
+class _Failure:
+    start: int
+    position: int
+    answer: Answer
+
+
+class Progress:
+    def __init__(self, messages: Sequence[Any], tools: Collection[str]) -> None:
+        self.messages = list(messages)
+        """Everything, failed attempts included."""
+        self.failing = False
+        """The last turn made no progress, or some call of it failed."""
+        self.recovered = 0
+        self._tools = tools
+        self._open: list[_Failure] = []
+        self._done: dict[str, Answer] = {}
+        self._repaired: set[tuple[int, int]] = set()
+        self._notes: list[Any] = []
+        self._spent_notes: set[int] = set()
+
+    @property
+    def misparametrised(self) -> str | None:
+        """The tool whose call was just refused for its form, and has not been sent again."""
+        names = [failure.answer.name for failure in self._open if failure.answer.failure == PARAMETERS]
+        return names[-1] if names and self.failing else None
+
+    def history(self) -> list[Any]:
+        kept = without_calls(self.messages, self._repaired) if self._repaired else self.messages
+        return [message for message in kept if id(message) not in self._spent_notes]
+
+    def spent(self, tools: Collection[str]) -> Mapping[str, Answer]:
+        """The calls that a turn with these tools must not run again.
+
+        A model that retries often resends its whole plan. At other times a repeat is meant, as in
+        reading a record again after changing it.
+        """
+        retrying = self.failing or any(failure.answer.name in tools for failure in self._open)
+        return dict(self._done) if retrying else {}
+
+    def add_note(self, messages: list[Any]) -> None:
+        """A reply that should have been a call, and our answer to it."""
+        self.messages += messages
+        self._notes += messages
+        self.failing = True
+
+    def add_turn(self, messages: list[Any], answers: list[Answer]) -> None:
+        start = len(self.messages)
+        self.messages += messages
+        for answer in answers:
+            if answer.final and not answer.reused:
+                self._done[answer.key] = answer
+            if not answer.failure and not answer.reused:
+                self._repair(answer)
+        self._open += [_Failure(start, at, answer) for at, answer in enumerate(answers) if answer.failure]
+        self.failing = any(a.failure for a in answers) or all(a.reused for a in answers)
+
+    def _repair(self, success: Answer) -> None:
+        """One success makes good one failure in each earlier turn."""
+        self._spent_notes.update(map(id, self._notes))
+        by_turn: dict[int, _Failure] = {}
+        for failure in sorted(self._open, key=lambda failure: _likeness(failure.answer, success)):
+            if failure.answer.name == success.name or failure.answer.name not in self._tools:
+                by_turn[failure.start] = failure
+        for failure in by_turn.values():
+            self._open.remove(failure)
+            self.recovered += 1
+            # A tool's "no" to other arguments is knowledge that the model still needs.
+            if failure.answer.failure == PARAMETERS or failure.answer.key == success.key:
+                self._repaired.add((failure.start, failure.position))
+
+
+def _likeness(failed: Answer, success: Answer) -> tuple[bool, int]:
+    values = list(success.arguments.values())
+    return failed.name == success.name, sum(value in values for value in failed.arguments.values())

@@ -1,0 +1,149 @@
+"""One turn of calls: deciding on them, running them, and writing them into the history."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from toolvitals.checks.arguments import LENGTH_STOPS, read_arguments
+from toolvitals.collect.state import new_id
+from toolvitals.formats.model import RawCall, Reply
+from toolvitals.guard.decision import Call, Decision
+from toolvitals.guard.executor import Executor
+from toolvitals.guard.history.parts import Part, call_in, is_signed, map_parts, parts_of, with_call
+from toolvitals.guard.recovery import attempts
+from toolvitals.guard.recovery.attempts import Answer, Attempt
+from toolvitals.guard.recovery.forms import Form
+from toolvitals.guard.scheduling.plan import Step
+from toolvitals.guard.scheduling.running import Outcome
+from toolvitals.guard.scheduling.scheduler import Scheduler, plan_calls, report_unrun
+from toolvitals.text import to_json
+
+_NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
+
+
+class Turn:
+    def __init__(self, executor: Executor, scheduler: Scheduler | None, reply: Reply) -> None:
+        self._executor, self._scheduler, self._guard = executor, scheduler, executor.guard
+        self.sent, self._finish_reason = reply.calls, reply.finish_reason
+        self._plan = plan_calls(reply.calls) if scheduler and reply.calls else None
+        # A call with references is checked once they are filled in.
+        now = [at for at in range(len(self.sent)) if not self._plan or self._plan.is_independent(at)]
+        reply = replace(reply, calls=[self.sent[at] for at in now])
+        if self.sent and len(self.sent) - 1 not in now:
+            reply.text, reply.finish_reason = "", ""
+        decisions = self._guard.check_reply(reply)
+        self.leaked = not self.sent
+        if self.leaked:
+            self.sent = [RawCall(d.calls[0].name if d.calls else "", {}, d.call_id) for d in decisions]
+        self._decisions: dict[int, Decision] = dict(zip(now or range(len(decisions)), decisions, strict=True))
+        self._answers: dict[int, list[Answer]] = {}
+
+    @property
+    def tools(self) -> set[str]:
+        checked = (call.name for decision in self._decisions.values() for call in decision.calls)
+        return {*checked, *(call.name for call in self.sent)}
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [answer for index in sorted(self._answers) for answer in self._answers[index]]
+
+    def run(self, done: Mapping[str, Answer], safe: Collection[str]) -> None:
+        def work(index: int) -> list[Answer]:
+            return attempts.carry_out(self._attempt(index, done, safe), self._executor)
+
+        if self._scheduler and self._plan:
+            self._scheduler.drive(self._plan, lambda index: self._outcome(index, work(index)))
+            self._answer_the_rest(safe)
+        else:
+            self._answers = {index: work(index) for index in range(len(self.sent))}
+
+    async def arun(self, done: Mapping[str, Answer], safe: Collection[str]) -> None:
+        async def work(index: int) -> list[Answer]:
+            return await attempts.acarry_out(self._attempt(index, done, safe), self._executor)
+
+        async def scheduled(index: int) -> Outcome:
+            return self._outcome(index, await work(index))
+
+        if self._scheduler and self._plan:
+            await self._scheduler.adrive(self._plan, scheduled)
+            self._answer_the_rest(safe)
+        else:
+            self._answers = {index: await work(index) for index in range(len(self.sent))}
+
+    def write(self, form: Form, said: list[Any], sent_as: Mapping[str, str]) -> list[Any]:
+        """The model's messages with each call as it ran, and a result for each. Empty if it has no calls."""
+        results: list[Part] = []
+        ids: set[str] = set()
+        waiting = list(range(len(self.sent)))
+
+        def written(answer: Answer, part: Part, given: RawCall) -> Part:
+            call_id = given.id
+            if call_id in ids or (not call_id and form.name != "gemini"):
+                call_id = f"call_{new_id()}"
+            ids.update(filter(None, [call_id]))
+            call = RawCall(self._name(answer.name, sent_as), answer.arguments, call_id)
+            text = given.arguments
+            if not (isinstance(text, str) and text.strip() and read_arguments(text) == answer.arguments):
+                text = to_json(answer.arguments)
+            results.append(form.result(call, part, answer.text, bool(answer.failure)))
+            return with_call(part, call, text)
+
+        def rewritten(_: int, part: Part) -> list[Part]:
+            if (given := call_in(part)) is None:
+                return [part]
+            name = self.sent[waiting[0]].name if waiting else None
+            if name is None or given.name != sent_as.get(name, name):
+                return [part] if given.name or given.id else []  # A built-in tool's call, or padding.
+            first, *split = self._answers[waiting.pop(0)]
+            return [written(first, part, given), *(written(a, form.blank_call, RawCall("")) for a in split)]
+
+        if self.leaked and any(self.tools):
+            calls = [written(answer, form.blank_call, RawCall("")) for answer in self.answers]
+            said = form.calling(
+                calls, [part for message in said for part in parts_of(message) if is_signed(part)]
+            )
+        else:
+            said = [new for message in said for new in map_parts(message, rewritten)]
+        return [*said, *form.answering(results)] if results else []
+
+    def _name(self, name: str, sent_as: Mapping[str, str]) -> str:
+        """An invented name can hold what providers refuse in a history, such as a dot."""
+        if name in self._guard.toolset.tools:
+            return sent_as.get(name, name)
+        return _NOT_IN_NAMES.sub("_", name)[:64] or "unknown"
+
+    def _attempt(self, index: int, done: Mapping[str, Answer], safe: Collection[str]) -> Attempt:
+        sent = self.sent[index]
+        if self._plan and index not in self._decisions:
+            # A call that was cut off stays so, though what there is of it reads well.
+            cut = self._finish_reason in LENGTH_STOPS and index == len(self.sent) - 1
+            sent = replace(sent, arguments=self._plan.steps[index].arguments)
+            decision = self._guard.check(
+                sent.name, sent.arguments, self._finish_reason if cut else None, None, sent.id
+            )
+        else:
+            decision = self._decisions[index]
+        return attempts.attempt(self._guard, sent, decision, done, safe)
+
+    def _outcome(self, index: int, answers: list[Answer]) -> Outcome:
+        def write(step: Step) -> None:
+            self._answers[index] = answers
+            step.status = "failed" if any(answer.failure for answer in answers) else "ok"
+            step.value = answers[0].value
+
+        return write
+
+    def _answer_the_rest(self, safe: Collection[str]) -> None:
+        assert self._plan
+        for index, step in enumerate(self._plan.steps):
+            if step.status == "timed_out":
+                calls = self._decisions[index].calls if index in self._decisions else []
+                calls = calls or [Call(step.name, step.arguments)]
+                self._answers[index] = [
+                    Answer(c.name, c.arguments, step.feedback, attempts.UNAVAILABLE, final=c.name not in safe)
+                    for c in calls
+                ]
+            elif index not in self._answers:
+                self._answers[index] = [attempts.unrun(self.sent[index], step.feedback, attempts.PARAMETERS)]
+        report_unrun(self._plan, self.sent, self._guard.toolset)

@@ -1,0 +1,85 @@
+"""Running a plan's calls as soon as each can start, in threads or in tasks."""
+
+import asyncio
+import contextvars
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent import futures
+from typing import Any, TypeVar
+
+from toolvitals.guard.scheduling.plan import Plan, Step
+from toolvitals.tokens import FEEDBACK_MARK
+
+Outcome = Callable[[Step], None]
+"""Writes what happened into a step. Only the driver applies it, so a call that ends late changes nothing."""
+Pending = TypeVar("Pending", futures.Future[Outcome], asyncio.Future[Outcome])
+
+
+def drive(plan: Plan, work: Callable[[int], Outcome], concurrency: int, timeout: float) -> None:
+    running: dict[futures.Future[Outcome], tuple[int, float]] = {}
+    while wait := _top_up(plan, running, lambda index: in_thread(work, index), concurrency, timeout):
+        futures.wait(running, wait, return_when=futures.FIRST_COMPLETED)
+        _collect(plan, running, timeout)
+
+
+async def adrive(
+    plan: Plan, work: Callable[[int], Awaitable[Outcome]], concurrency: int, timeout: float
+) -> None:
+    running: dict[asyncio.Future[Outcome], tuple[int, float]] = {}
+    try:
+        while wait := _top_up(
+            plan, running, lambda at: asyncio.ensure_future(work(at)), concurrency, timeout
+        ):
+            await asyncio.wait(running, timeout=wait, return_when=asyncio.FIRST_COMPLETED)
+            _collect(plan, running, timeout)
+    finally:
+        for task in running:
+            task.cancel()
+
+
+def in_thread(function: Callable[..., Any], *arguments: Any) -> futures.Future[Any]:
+    """Not a pool: that would keep the process alive for a tool that never returns."""
+    future: futures.Future[Any] = futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return future
+
+
+def _top_up(
+    plan: Plan,
+    running: dict[Pending, tuple[int, float]],
+    start: Callable[[int], Pending],
+    concurrency: int,
+    timeout: float,
+) -> float | None:
+    """Start what can start. Returns the seconds until the next time-out, or None when all is done."""
+    while len(running) < concurrency and (index := plan.start_next()) is not None:
+        running[start(index)] = index, time.monotonic()
+    if not running:
+        return None
+    left = min(started for _, started in running.values()) + timeout - time.monotonic()
+    return min(max(left, 0.001), 3600)
+
+
+def _collect(plan: Plan, running: dict[Pending, tuple[int, float]], timeout: float) -> None:
+    for future, (index, started) in list(running.items()):
+        step, seconds = plan.steps[index], time.monotonic() - started
+        if future.done():
+            future.result()(step)
+        elif seconds >= timeout:
+            future.cancel()
+            step.status, step.error = "timed_out", TimeoutError(f"no answer within {timeout:g} s")
+            step.feedback = f"{FEEDBACK_MARK}{step.name} gave {step.error}; it may still have taken effect."
+        else:
+            continue
+        step.seconds = seconds
+        del running[future]
+        plan.finish(index)

@@ -1,0 +1,5 @@
+(
+    SELECT * FROM turn_hours FINAL WHERE $cost/whole_hours
+    UNION ALL
+    SELECT * FROM turn_minutes FINAL WHERE $cost/edge_minutes
+)
