@@ -11,35 +11,59 @@ from toolvitals.text import to_json
 
 # A report of a failure is short. A longer document is data, and not worth parsing.
 _MAX_JSON: Final = 20_000
+_MAX_SENTENCE: Final = 120
+_BLOCK_KEYS: Final = frozenset({"type", "text", "annotations", "cache_control", "citations", "_meta", "id"})
 _ERROR_WORD = (
-    r"error|erreur|fehler|errore|erro|ошибка|exception|fatal|failure|échec|错误|錯誤|异常|異常|エラー|오류"
+    r"error|erreur|fehler|errore|erro|ошибка|exception|fatal|failure|failed|échec"
+    r"|错误|錯誤|异常|異常|エラー|오류"
 )
 _OPENING = re.compile(
-    rf"""[\s\[<(*#❌⚠️【]*(?:tool[ _]|tool_use_|mcp\ |api\ |http\ |internal\ (?:server\ )?)?(?:
-        (?:{_ERROR_WORD})(?:\ code:?)?(?:\ ?-?\d+)?\s*(?:[:：!！\]>】]|-\s|\.?$)
+    rf"""[\s\[<(*#❌⚠️【]*(?:(?:sorry|oops)[,!]\ )?
+    (?:tool[ _]|tool_use_|mcp\ |api\ |http\ |internal\ (?:server\ )?
+      |(?:unexpected|unknown|network|connection|database|server|validation|syntax|runtime)\ )?(?:
+        (?:{_ERROR_WORD})(?:\ code:?)?(?:\ ?-?0*[1-9]\d*)?\s*(?:[:：!！\]>】]|-\s|\.?$)
             (?!\s*(?:(?:none|null|false|no|0|无|無|なし)\s*(?:[.,;。，\n]|$)))
       | (?-i:(?:\w+\.)*[A-Z]\w*(?:Error|Exception))(?::|\(|$)
-      | error\ (?:during|while|when|in\ |occurred|executing|calling|running|invoking|fetching|processing)
-      | traceback\ \(most\ recent
+      | (?-i:E(?:NO[A-Z]+|ACCES|PERM|EXIST|CONN[A-Z]+)):
+      | error\ (?:during|while|when|in\ tool|occurred
+            |(?!handling|logging|reporting|tracking|monitoring)\w+ing\ )
+      | traceback\ \(most\ recent | something\ went\ wrong
       | an?\ (?:\w+\ )?(?:error|exception)\ (?:has\ )?occurred
-      | (?:failed|unable)\ to\ | could\ not\ | failed\s*(?:[:!]|\.?$)
-      | (?:request|query|call|operation|command|connection|execution|authentication|validation)
+      | (?:failed|unable)\ to\ | could(?:\ not|n't)\ (?!be\ |have\ |agree\ )
+      | (?:request|query|call|operation|command|connection|execution|authentication|validation|search)
             \ (?:failed|timed\ out|refused)
-      | (?:permission|access)\ denied | rate\ limit\ exceeded
+      | (?:permission|access)\ denied | rate\ limit\ exceeded | too\ many\ requests
+      | (?:unknown|no\ such)\ (?:tool|function|file) | missing\ required\ (?:argument|parameter|field)
+      | invalid\ (?:arguments?|parameters?|input|request|api\ key|credentials)\b
+      | (?:unauthorized|forbidden|bad\ request|service\ unavailable|time(?:d\ )?out)\s*(?:[.!]?$|after\ \d)
       | (?:http(?:/[\d.]+)?\ )?[45]\d\d:?\ (?:bad\ |unauthorized|forbidden|not\ found|too\ many|internal
             |service\ unavailable|gateway|client\ error|server\ error)
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-# These languages put the verdict last: a short first clause that ends in "failed", unless it is negated.
+# The whole result is one short sentence about a missing thing. A search with no hits has not failed.
+_MISSING = re.compile(
+    r"(?!.*(?:error|results?|match|结果|相关|异常|错误|风险|问题|冲突))(?:[^\n.,;!?。，]|\.\w){0,80}?"
+    r"(?:not found|does not exist|no such file or directory|不存在)[.!。！]?\s*",
+    re.IGNORECASE,
+)
+# These languages put the verdict last: a short opening clause that ends in "failed", unless it is negated.
 _CJK_VERDICT = re.compile(
-    r"[\s\[【❌]*(?:抱歉[，,]|对不起[，,])?(?P<subject>[^\n，。,:：;；!！\"{]{0,24}?)"
-    r"(?:失败|失敗|出错|出錯|错误|錯誤|异常|異常|超时|超時|被拒绝|权限不足|不可用"
+    r"[\s\[【❌]*(?P<lead>[^\n，。,:：;；!！\"{]{0,20}[，,])??(?P<subject>[^\n，。,:：;；!！\"{]{0,32}?)"
+    r"(?P<verdict>失败|失敗|出错|出錯|错误|錯誤|异常|異常|超时|超時|被拒绝|权限不足|不可用"
     r"|エラーが発生|실패|오류가 발생)(?:了|しました|했습니다)?"
     r"\s*(?:$|[\n，。,.;；!！(（\]】]|[:：](?!\s*(?:(?:0|无|無|否)\s*[个次条项件]?\s*(?:$|[\n，。,;；]))))"
-    r"|\s*(?:抱歉[，,])?(?:无法|無法|未能)"
+    r"|\s*(?:抱歉[，,]|对不起[，,])?(?:无法|無法|未能)"
 )
-_NEGATED = re.compile(r"(?:[无無没沒未不零]|(?<!\d)0 ?[个次条项件])[^无無没沒]{0,5}$")
+_NEGATED = re.compile(
+    r"(?:没有|沒有|[无無没沒未不零]|(?<!\d)0 ?[个次条项件])"
+    r"(?:发现|發現|发生|發生|出现|出現|检测到|存在|任何|明显|其他|语法|[有见見会再])*$"
+    r"|[无無没沒未](?:有|发现|發現|检测到)|成功|完成|已(?:修复|解决|处理|清除|记录)|是否|如果|避免"
+)
+# A temperature or a shipment can be abnormal too, and that is a result.
+_OF_SOFTWARE = re.compile(
+    r"(?:^|系[统統]|服[务務]器?|网络|網路|接口|连接|数据库|请求|调用|执行|查询|参数|未知|内部|发生|出现)$"
+)
 _FAILED_STATUS: Final = frozenset({"error", "failed", "failure", "fail", "失败", "错误", "失敗", "錯誤"})
 _NO_ERROR: Final = frozenset(
     {"none", "null", "false", "no", "0", "ok", "success", "no error", "no errors", "n/a"}
@@ -48,8 +72,27 @@ _NO_ERROR: Final = frozenset(
 _ERROR_KEYS: Final = ("error", "errors", "Error", "error_message", "errorMessage", "errcode", "错误")
 _SUCCESS_KEYS: Final = ("success", "ok", "succeeded", "成功")
 _STATUS_KEYS: Final = ("status", "result", "状态")
-_MESSAGE_KEYS: Final = ("message", "msg", "消息")
-_TELLING = re.compile("rror|errcode|fail|FAIL|Fail|ERROR|false|tatus_?[cC]ode|失|错|錯|异常|超时|\\\\u")
+_MESSAGE_KEYS: Final = ("message", "msg", "detail", "result", "output", "消息")
+_CAUSE_KEYS: Final = frozenset(
+    {"message", "msg", "detail", "reason", "why", "code", "request_id", "trace_id"}
+)
+# What str() makes of a dict, as far as its first field.
+_FIRST_REPR_FIELD = re.compile(
+    r"""\s*\{'(?P<key>error|success|ok|status)': (?P<value>'[^']*|"[^"]*|\{'|True|False|None)"""
+)
+_REPR_CONSTANTS: Final = {"True": True, "False": False, "None": None}
+_TELLING_KEYS: Final = frozenset(
+    {
+        *_ERROR_KEYS,
+        *_SUCCESS_KEYS,
+        *_STATUS_KEYS,
+        *_MESSAGE_KEYS,
+        "status_code",
+        "statusCode",
+        "is_error",
+        "isError",
+    }
+)
 
 
 def text_of(content: Any) -> str:
@@ -65,23 +108,10 @@ def reported_failure(content: Any) -> str | None:
     >>> reported_failure("查询失败"), reported_failure("无错误"), reported_failure("3 error logs archived")
     ('查询失败', None, None)
     """
-    if isinstance(content, dict):
-        return to_json(content) if _object_failed(content) else None
-    if not isinstance(content, str):
-        if not _is_text_blocks(content):
-            return None
+    if isinstance(content, str) or _is_text_blocks(content):
         content = text_of(content)
-    opening = content[:300].lstrip()
-    if not opening.startswith(("{", '"')):
-        return content if _text_failed(opening) else None
-    if len(content) > _MAX_JSON or (opening[0] == "{" and not _TELLING.search(content)):
-        return None
-    try:
-        value = parse_json(content)
-    except ValueError:
-        return content if opening.startswith(("{'error': '", "{'error': \"", "{'error': {")) else None
-    failed = _object_failed(value) if isinstance(value, dict) else _text_failed(value[:300])
-    return content if failed else None
+        return content if _value_failed(_decoded(content)) else None
+    return to_json(content) if _value_failed(content) else None
 
 
 def _is_text_blocks(content: Any) -> bool:
@@ -95,36 +125,64 @@ def _is_text_blocks(content: Any) -> bool:
     )
 
 
-_BLOCK_KEYS: Final = frozenset({"type", "text", "annotations", "cache_control", "citations", "_meta", "id"})
+def _decoded(text: str) -> Any:
+    opening = text[:20].lstrip()
+    if len(text) > _MAX_JSON or not opening.startswith(("{", '"', "[{")):
+        return text
+    if field := _FIRST_REPR_FIELD.match(text):
+        return {field["key"]: _REPR_CONSTANTS.get(field["value"], field["value"].strip("'\""))}
+    try:
+        return parse_json(text)
+    except ValueError:
+        return text
+
+
+def _value_failed(value: Any) -> bool:
+    if isinstance(value, str):
+        return _text_failed(value)
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict) and len(value[0]) == 1:
+        value = value[0]
+    if not isinstance(value, dict) or _TELLING_KEYS.isdisjoint(value):
+        return False
+    if any(value.get(key) is True for key in _SUCCESS_KEYS):
+        return False
+    return any(_field_failed(key, value) for key in _TELLING_KEYS.intersection(value))
 
 
 def _text_failed(text: str) -> bool:
-    if _OPENING.match(text):
+    opening = text[:300].lstrip()
+    if _OPENING.match(opening) or (len(text) <= _MAX_SENTENCE and _MISSING.fullmatch(opening)):
         return True
-    verdict = None if text.isascii() else _CJK_VERDICT.match(text)
-    return verdict is not None and not _NEGATED.search(verdict["subject"] or "")
+    match = None if opening.isascii() else _CJK_VERDICT.match(opening)
+    if match is None or match["verdict"] is None:
+        return match is not None
+    if match["verdict"] in ("异常", "異常") and not _OF_SOFTWARE.search(match["subject"]):
+        return False
+    return not _NEGATED.search((match["lead"] or "") + match["subject"])
 
 
-def _object_failed(value: dict[Any, Any]) -> bool:
-    for key, item in value.items():
-        if key in _ERROR_KEYS:
-            failed = _names_an_error(key, item)
-        elif key in _SUCCESS_KEYS:
-            failed = item is False
-        elif key in _STATUS_KEYS:
-            failed = isinstance(item, str) and item.lower() in _FAILED_STATUS
-        elif key in ("status_code", "statusCode"):
-            failed = isinstance(item, int) and 400 <= item < 600
-        elif key in _MESSAGE_KEYS:
-            # In a larger record the message is its content, such as a log line or a chat message.
-            failed = (
-                len(value) <= 3 and "id" not in value and isinstance(item, str) and _text_failed(item[:300])
-            )
-        else:
-            failed = key in ("is_error", "isError") and item is True
-        if failed:
-            return True
-    return False
+def _field_failed(key: str, value: dict[Any, Any]) -> bool:
+    item = value[key]
+    if key in _ERROR_KEYS:
+        return _names_an_error(key, item)
+    if key in _SUCCESS_KEYS:
+        return item is False
+    if key in ("is_error", "isError"):
+        return item is True
+    if key in ("status", "status_code", "statusCode") and isinstance(item, int):
+        return 400 <= item < 600
+    if not isinstance(item, str):
+        return False
+    if key in _STATUS_KEYS and item.lower() in _FAILED_STATUS:
+        return not _is_record(value)
+    # In a larger record the message is its content, such as a log line or a chat message.
+    return key in _MESSAGE_KEYS and len(value) <= 3 and "id" not in value and _text_failed(item)
+
+
+def _is_record(value: dict[Any, Any]) -> bool:
+    """A payment or a job that was looked up has a status of its own."""
+    has_id = any(key == "id" or str(key).endswith(("_id", "Id")) for key in value)
+    return has_id and len(value) > 2 and _CAUSE_KEYS.isdisjoint(value)
 
 
 def _names_an_error(key: str, item: Any) -> bool:
@@ -132,5 +190,6 @@ def _names_an_error(key: str, item: Any) -> bool:
         return bool(item.strip()) and item.strip().lower() not in _NO_ERROR
     if isinstance(item, dict):
         return any(item.values()) and item.get("code") != 0
-    # A number under "error" or "errors" is a measurement or a count.
-    return bool(item) and (isinstance(item, bool | list) or key == "errcode")
+    # Another number under "error" or "errors" is a measurement or a count.
+    is_status = key == "error" and type(item) is int and 400 <= item < 600
+    return bool(item) and (isinstance(item, bool | list) or key == "errcode" or is_status)

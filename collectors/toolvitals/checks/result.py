@@ -35,8 +35,9 @@ def _check_output(result: RawResult, tool: Tool) -> list[Finding]:
         return []
     try:
         findings = schema.check(value)
-        if findings and isinstance(value, str) and result.structured is UNKNOWN:
-            findings = schema.check(_decoded(value))
+        if findings and isinstance(value, str | list) and result.structured is UNKNOWN:
+            # Text, or blocks of it, may hold the value as JSON.
+            findings = schema.check(_decoded(text_of(value)))
     except ValueError:
         return []  # Not a JSON value, so the schema says nothing about it.
     return [finding.model_copy(update={"kind": BAD_RESULT}) for finding in findings]

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Final
 
-from toolvitals.checks.toolset import Toolset
+from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult
-from toolvitals.formats.values import Json, decode, identifier, obj, text
+from toolvitals.formats.values import Json, identifier, obj, text
 
 MAX_PENDING: Final = 10_000
 
@@ -33,12 +33,6 @@ def _task_id(result: Json) -> str:
     return text(obj(result.get("task")).get("taskId"))
 
 
-def messages_in(data: bytes) -> list[Json]:
-    """The messages of one line, which in older revisions may be a batch."""
-    value = decode(data)
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
-
-
 @dataclass(slots=True)
 class McpCall:
     call: RawCall
@@ -48,6 +42,10 @@ class McpCall:
     position: int
     note: Any = None
     """For the observer's own use, until the result comes."""
+
+    @property
+    def tool(self) -> Tool | None:
+        return self.toolset.tools.get(self.call.name) if self.toolset else None
 
 
 @dataclass(slots=True)
@@ -79,7 +77,12 @@ class McpSession:
             self.toolset = Toolset(self.toolset.definitions, complete=False)
         return None
 
-    def continues(self, params: Json) -> bool:
+    def pending(self, request_id: Any) -> McpCall | None:
+        """The call that is waiting for the response with this id."""
+        requests = self._requests.get(repr(request_id), [])
+        return next((request for _, request in requests if isinstance(request, McpCall)), None)
+
+    def _continues(self, params: Json) -> bool:
         """Whether a `tools/call` only supplies the input that an earlier one was asked for."""
         resumes = "requestState" in params or "inputResponses" in params
         return resumes and f"input {params.get('name')}" in self._interim
@@ -87,7 +90,7 @@ class McpSession:
     def _request(self, message: Json, params: Json, from_client: bool | None) -> McpCall | None:
         method, new = message["method"], None
         waiting: McpCall | Json = {"method": method, "cursor": params.get("cursor")}
-        if method == "tools/call" and self.continues(params):
+        if method == "tools/call" and self._continues(params):
             waiting = self._interim.pop(f"input {params.get('name')}")
         elif method == "tools/call":
             waiting = new = McpCall(

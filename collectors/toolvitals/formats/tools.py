@@ -1,10 +1,16 @@
 """Tool definitions in OpenAI, Anthropic, Gemini, Bedrock and MCP form, read into one."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
+import msgspec
+
+from toolvitals.checks.arguments import MAX_NESTING, parse_json
 from toolvitals.events import ToolDefinition
+from toolvitals.text import clean
 
 _WRAPPERS = ("function", "toolSpec", "custom")
 _GROUPS = ("functionDeclarations", "function_declarations", "tools")
@@ -69,7 +75,7 @@ def _definitions(tools: Any) -> Iterator[ToolDefinition]:
         )
     elif isinstance(tools, Mapping) and _names_to_schemas(tools):
         for name, schema in tools.items():
-            yield ToolDefinition(name=name, parameters=_schema(schema))
+            yield ToolDefinition(name=clean(str(name), 500), parameters=_schema(schema))
     elif isinstance(tools, Mapping):
         yield from _entry(tools)
     elif isinstance(tools, list | tuple):
@@ -89,8 +95,8 @@ def _entry(entry: Mapping[str, Any]) -> Iterator[ToolDefinition]:
     if isinstance(name := entry.get("name"), str):
         description = entry.get("description")
         yield ToolDefinition(
-            name=name,
-            description=description if isinstance(description, str) else "",
+            name=clean(name, len(name)),
+            description=clean(description, len(description)) if isinstance(description, str) else "",
             parameters=_first_schema(entry, _INPUT_KEYS),
             output_schema=_first_schema(entry, _OUTPUT_KEYS),
         )
@@ -119,8 +125,29 @@ def _schema(schema: Any) -> dict[str, Any] | bool | None:
         return dict(schema.model_json_schema())
     if isinstance(schema, Mapping):
         # Bedrock wraps its schemas in {"json": ...}.
-        return _schema(schema["json"]) if schema.keys() == {"json"} else dict(schema)
+        return _schema(schema["json"]) if schema.keys() == {"json"} else _storable(dict(schema))
     if schema is None or isinstance(schema, bool):
         return schema
-    # Not a schema at all. Keep it unusable, so that calls report `bad_schema`.
-    return {"allOf": str(schema)[:200]}
+    if isinstance(schema, str) and schema.lstrip().startswith("{"):
+        with suppress(ValueError):
+            return _schema(parse_json(schema))
+    return _unusable(str(schema))
+
+
+def _storable(schema: dict[str, Any]) -> dict[str, Any]:
+    """One schema that cannot travel in an event must not cost the events around it."""
+    try:
+        encoded = msgspec.json.encode(schema, enc_hook=repr)
+        if encoded.count(b"{") + encoded.count(b"[") > MAX_NESTING:
+            parse_json(encoded.decode())
+    except UnicodeError:
+        text = json.dumps(schema, ensure_ascii=False, default=repr, skipkeys=True)
+        return _storable(json.loads(clean(text, len(text))))
+    except (ValueError, TypeError, RecursionError):
+        return _unusable("nested too deeply, or not JSON")
+    return schema
+
+
+def _unusable(why: str) -> dict[str, Any]:
+    """A schema that no validator takes, so that calls report `bad_schema`."""
+    return {"allOf": clean(why, 200)}

@@ -61,10 +61,9 @@ class McpLog:
     def _result(self, seen: McpResult, time: float | None) -> ResultEvent:
         call, (turn, called_at) = seen.to, seen.to.note
         latency = round((time - called_at) * 1000, 3) if time and called_at and time >= called_at else None
-        tool = call.toolset.tools.get(call.call.name) if call.toolset else None
         place = shared.place(self._context)
         place["run"] = place["run"] or "unnamed"
-        outcome = self._reading.judge.outcome(seen.result, tool, latency)
+        outcome = self._reading.judge.outcome(seen.result, call.tool, latency)
         return ResultEvent(**place, turn=turn, position=call.position, result=outcome)
 
     def _release(self) -> list[Event]:

@@ -52,7 +52,7 @@ def _from_text(text: str) -> float:
     try:
         # The two readings differ if a part of the date is missing, or if day and month could be swapped.
         first, second = (
-            _seconds(parser.parse(tidy, default, dayfirst=day_first, tzinfos=_zone))
+            _seconds(parser.parse(tidy, default=default, dayfirst=day_first, tzinfos=_zone))
             for default, day_first in ((datetime(2000, 1, 1), dotted), (datetime(2004, 3, 3), not year_first))
         )
     except (ValueError, OverflowError):
