@@ -48,7 +48,7 @@ class Collector:
         self.losses = Losses(options)
         spool = Spool(options.spool) if options.spool else None
         self.sender = Sender(self._connect, self.losses, spool, lambda: self._outbox.forget_toolsets())
-        self._outbox: Outbox = Outbox(self.sender.add)
+        self._outbox: Outbox = Outbox(self.judge, self.sender.add)
         self._ledger = Ledger(options, self.judge, self._outbox)
         self._streams = self._ledger.streams = Streams(Conversations(self._ledger, self._suspect_selection))
         self.worker = Worker(self.losses, lambda: self._outbox.dispatch(perf_counter()))

@@ -196,7 +196,7 @@ class Conversations:
             latency_ms=(exchange.ended - exchange.started) * 1000,
         )
         if toolset:
-            ledger.outbox.define(toolset, event)
+            ledger.outbox.define(toolset, context)
         for call, judged in zip(reply.calls, calls, strict=True):
             if self._suspect_selection and history.after_user:
                 _mark_suspect(judged, self._suspect_selection, history.user_texts[-1], call.name)

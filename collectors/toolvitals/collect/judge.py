@@ -49,7 +49,7 @@ class Judge:
             environment=context.get("environment", "default"),
             time=context.get("time"),
             toolset=toolset.digest,
-            tools=toolset.definitions,
+            tools=tuple(map(self.privacy.definition, toolset.definitions)),
         )
 
     def turn(

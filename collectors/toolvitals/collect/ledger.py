@@ -131,8 +131,6 @@ class Ledger:
             entry = self._checked_alone(check)
         check.later = None
         check.entry, entry.layers, entry.ended = entry, (*entry.layers, "guard"), check.time
-        if entry.sent:
-            return
         event = entry.event
         event.guard = record = record if isinstance(record, GuardRecord) else GuardRecord(**record)
         event.findings = self._merged(event.findings, check.findings)
@@ -204,7 +202,7 @@ class Ledger:
             call, toolset, context, position=position, expected_tools=expected, result=result, checked=checked
         )
         if toolset:
-            self.outbox.define(toolset, event)
+            self.outbox.define(toolset, context)
         arguments = None if event.clipped else checked.arguments
         return Entry(event, call.name, arguments, _tool(toolset, call.name), scope, (), 0, 0, call.id)
 

@@ -1,44 +1,107 @@
-"""Masking secrets and personal data in text."""
+"""Masking secrets and personal data in text. JSON stays JSON."""
 
 import re
+from typing import Final
 
-_SECRET_NAME = (
-    r"(?:password|passwd|passphrase|pwd|secret|authorization|credentials?|cookie|cvv|cvc"
-    r"|(?:api|access|secret|private)[_\-]?key|(?<![a-z])token|(?:access|auth|refresh|session|api)token|密码|密钥)"
+# A value starts after a boundary, which in JSON text may be an escape such as \n.
+_START: Final = r"(?:(?<![\w.+\-\\])|(?<=\\[nrt])|(?<=[A-Za-z][.\-])(?=\+|\d{4}[ \-]|\d{3}[ .\-]))"
+_END: Final = r"(?![\w]|[\-.]\d|-[A-Za-z])"
+# The name must end in the telling word: `max_tokens` and `token_count` hold no secret.
+_NAMES: Final = (
+    r"(?P<secret>pass(?:word|wd|phrase|code)s?|pwd|secrets?|authorization|credentials?|cookies?|cvv|cvc"
+    r"|(?:api|access|secret|private|auth|signing|encryption)[_\- ]?keys?|token|密码|密碼|密钥|口令|令牌)"
+    r"|(?P<phone>(?:phone|mobile|(?<![a-z])tel)(?:[_\- ]?(?:number|no))?|(?:电话|手机)(?:号码?)?)"
+    r"|(?P<card>card[_\- ]?(?:number|no)|卡号)"
 )
-# The name must end in the secret word: `max_tokens` and `token_count` hold no secret.
-_NAMED_SECRET = re.compile(
-    rf"""({_SECRET_NAME}\\?["']?\s*[:=：]\s*)"""
-    r"""(?:(\\")(?:(?!\\").)*|(")(?:[^"\\]|\\.)*|(')[^']*|(?:Bearer |Basic )?[^\s"'\\,&;{}\[\]]+)""",
+_VALUE: Final = (
+    r"""(?P<quote>\\"|["'])(?:(?!(?P=quote))(?:\\.|[^\\]))*+"""
+    r"""|\[\s*["'][^\]]*+\]?|(?:Bearer |Basic |Token )?[^\s"'\\,，。&;{}\[\]]+"""
+)
+_NAMED = re.compile(
+    rf"""(?P<label>(?:{_NAMES})(?P<closed>\\?["'])?\s*[:=：]\s*|--(?:password|token|api-key|secret) +)"""
+    rf"(?P<value>{_VALUE})",
     re.IGNORECASE,
 )
 _KEY = re.compile(
-    r"(?<![A-Za-z0-9])(?:[sr]k[-_][\w\-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|xox[a-z]-[\w\-]{10,}"
-    r"|A[KS]IA[A-Z0-9]{16}|AIza[\w\-]{30,}|hf_\w{20,}|whsec_[\w+/=]{16,}|eyJ[\w\-]{8,}\.[\w\-]{8,}\.[\w\-]*"
-    r"|Bearer [\w.~+/=\-]{12,})|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*|(?<=://)[^\s/:@\"]+:[^\s/@\"]+(?=@)",
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:[sr]k[-_][\w\-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
+    r"|xox[a-z]-[\w\-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w\-]{30,}|(?:hf|gsk|npm)_[A-Za-z0-9]{20,}|glpat-[\w\-]{20,}"
+    r"|whsec_[\w+/=]{16,}|eyJ[\w\-]{8,}+\.[\w\-]{8,}+\.[\w\-]*|Bearer [\w.~+/=\-]{12,})"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^\"']*?(?:-----END [A-Z ]{0,20}-----|(?=[\"'])|\Z)"
+    r"|(?<=://)[^\s/:@\"]{0,100}:[^\s/@\"]{1,200}(?=@)|(?<=hooks\.slack\.com/services/)[\w/]+",
     re.ASCII,
 )
-_EMAIL = re.compile(r"[\w.+%\-]{1,64}@[\w\-]+(?:\.[\w\-]+)*\.[A-Za-z]{2,}", re.ASCII)
-_CARD = re.compile(r"(?<![\w.\-])[2-6]\d{3}(?:[ \-]?\d){9,15}(?![\w\-])", re.ASCII)
-_PHONE = re.compile(
-    r"(?<![\w.\-+])(?:\+\d(?:[ .\-()]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[ .\-])\d{3}[ .\-]\d{4}"
-    r"|1[3-9]\d[ \-]?\d{4}[ \-]?\d{4})(?![\w\-])",
+# Chinese has no spaces, so an address in Latin letters ends where they do.
+_LETTER: Final = r"A-Za-z0-9À-ɏͰ-ӿ"
+_EMAIL = re.compile(
+    rf"(?:(?<![{_LETTER}_\\])|(?<=\\[nrt]))(?:[{_LETTER}_][{_LETTER}_.+%'\-]{{0,63}}|[一-鿿]{{1,8}})(?:@|%40)"
+    rf"(?:[{_LETTER}\-]{{1,63}}(?:\.[{_LETTER}\-]{{1,63}})*\.[A-Za-zа-я]{{2,}}|[一-鿿]+\.(?:中国|[a-z]+))"
+)
+_NUMBER = re.compile(
+    rf"(?=[\d+(]){_START}(?:"
+    r"(?P<card>[2-6]\d{12,18}|[2-6]\d{3}(?P<gap>[ \-])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5}))"
+    r"|\+\d(?:[ .\-()]{0,2}\d){7,14}"
+    r"|(?:1[ .\-])?(?:\(\d{3}\) ?|\d{3}[ .\-])\d{3}[ .\-]\d{4}"
+    r"|(?:86[ \-]?)?1[3-9]\d[ \-]?\d{4}[ \-]?\d{4}"
+    r"|(?:0\d{1,4}[ \-]|\(0\d{1,4}\) ?)\d{3,4}[ \-]?\d{3,4}|0\d(?:[ .]\d\d){4}"
+    rf"){_END}",
     re.ASCII,
 )
+# Most text holds nothing of the kind, and these say so several times faster than the patterns above.
+_may_name = re.compile(
+    "pass|pwd|secret|auth|cred|cookie|cv[vc]|key|token|phone|mobile|tel|card|密|令|电话|手机|卡号"
+).search
+_may_hold_key = re.compile(r"k[-_]|_pat|pat-|gh._|xox|IA|AIza|hf_|npm_|sec_|eyJ|Bearer|-----|://").search
+_may_hold_number = re.compile(r"[0-9][0-9 .\-()]{7}(?<!\d{4}-\d\d-)").search
+_ESCAPE = re.compile(r"\\\\|\\u(?![dD][89a-fA-F]|00[01]|0022|005[cC])([0-9a-fA-F]{4})")
+_NO_SECRET: Final = frozenset({"null", "true", "false", "None", "True", "False"})
 
 
 def mask(text: str) -> str:
     """
-    >>> mask('{"to": "li@example.com", "api_key": "abc", "max_tokens": 5}')
-    '{"to": "[email]", "api_key": "[secret]", "max_tokens": 5}'
+    >>> mask('{"to": "li@example.com", "api_key": "abc", "max_tokens": 5, "pan": 4111111111111111}')
+    '{"to": "[email]", "api_key": "[secret]", "max_tokens": 5, "pan": "[card]"}'
     """
-    text = _NAMED_SECRET.sub(r"\1\2\3\4[secret]", _KEY.sub("[secret]", text))
-    if "@" in text:
+    if "\\u" in text:
+        text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else escape[0], text)
+    if _may_hold_key(text):
+        text = _KEY.sub("[secret]", text)
+    if _may_name(text.lower()):
+        text = _NAMED.sub(_mask_named, text)
+    if "@" in text or "%40" in text:
         text = _EMAIL.sub("[email]", text)
-    return _PHONE.sub("[phone]", _CARD.sub(_mask_card, text))
+    return _NUMBER.sub(_mask_number, text) if _may_hold_number(text) else text
 
 
-def _mask_card(match: re.Match[str]) -> str:
-    digits = [int(digit) for digit in reversed(match[0]) if digit.isdigit()]
-    luhn = sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])
-    return "[card]" if luhn % 10 == 0 else match[0]
+def _mask_named(match: re.Match[str]) -> str:
+    kind = "phone" if match["phone"] else "card" if match["card"] else "secret"
+    label, value, quote, closed = match["label"], match["value"], match["quote"], match["closed"] or ""
+    if value in _NO_SECRET or value == quote or (kind != "secret" and sum(map(str.isdigit, value)) < 7):
+        return match[0]
+    if quote and not closed and _ends_a_string(match):
+        return match[0]
+    if kind != "secret" and not (quote or closed):
+        return match[0] if _NUMBER.match(match.string, match.start("value")) else f"{label}[{kind}]"
+    return f"{label}{quote}[{kind}]" if quote else f"{label}{closed}[{kind}]{closed}"
+
+
+def _ends_a_string(match: re.Match[str]) -> bool:
+    """In `{"prompt": "Password:", "n": 1}` the quote after the label opens nothing."""
+    return match["quote"] == '"' and match["value"][1:].lstrip()[:1] in ",}]" and _in_string(match)
+
+
+def _in_string(match: re.Match[str]) -> bool:
+    before = match.string[: match.start()].replace("\\\\", "").replace('\\"', "")
+    return before.count('"') % 2 == 1
+
+
+def _mask_number(match: re.Match[str]) -> str:
+    if match["card"] and not _passes_luhn(match[0]):
+        return match[0]
+    label = "[card]" if match["card"] else "[phone]"
+    is_json_number = match[0].isdigit() and match.string.lstrip()[:1] in "{[" and not _in_string(match)
+    return f'"{label}"' if is_json_number else label
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

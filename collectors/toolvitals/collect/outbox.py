@@ -7,8 +7,9 @@ from typing import Final
 
 from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.collect.encoding import encode_event
+from toolvitals.collect.judge import Context, Judge
 from toolvitals.collect.state import Scope
-from toolvitals.events import CallEvent, Event, ToolsEvent, TurnEvent
+from toolvitals.events import CallEvent, Event, TurnEvent
 
 HOLD: Final = 2.0
 LONG_HOLD: Final = 60.0
@@ -55,7 +56,8 @@ class Held:
 
 
 class Outbox:
-    def __init__(self, deliver: Callable[[list[bytes]], None]) -> None:
+    def __init__(self, judge: Judge, deliver: Callable[[list[bytes]], None]) -> None:
+        self._judge = judge
         self._deliver = deliver
         self._ready: list[bytes] = []
         self._held: dict[str, deque[Held]] = {}
@@ -69,21 +71,13 @@ class Outbox:
             self.release(getattr(event, "run", ""))
         self._ready.append(encode_event(event))
 
-    def define(self, toolset: Toolset, event: CallEvent | TurnEvent) -> None:
-        key = (event.agent, toolset.digest)
+    def define(self, toolset: Toolset, context: Context) -> None:
+        key = (context["agent"], toolset.digest)
         if key not in self._toolsets:
             if len(self._toolsets) >= _MAX_TOOLSETS:
                 self.forget_toolsets()
             self._toolsets.add(key)
-            self.emit(
-                ToolsEvent(
-                    agent=event.agent,
-                    environment=event.environment,
-                    time=event.time,
-                    toolset=toolset.digest,
-                    tools=toolset.definitions,
-                )
-            )
+            self.emit(self._judge.tools(toolset, context))
 
     def forget_toolsets(self) -> None:
         """A batch was lost, and any definition may have been in it."""

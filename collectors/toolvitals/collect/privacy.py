@@ -1,11 +1,13 @@
 """How much content an event keeps. Findings and metrics are the same at every level."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Final, Literal
+from typing import Any, Final, Literal
 
 from toolvitals.collect.masking import mask
-from toolvitals.findings import Finding
+from toolvitals.events import ToolDefinition
+from toolvitals.findings import BAD_RESULT, Finding
 from toolvitals.text import clean
 
 Capture = Literal["none", "arguments", "full"]
@@ -13,6 +15,9 @@ Capture = Literal["none", "arguments", "full"]
 _GOT_CHARACTERS: Final = 300
 # Masking sees this far past the clip, so that a secret which straddles it is still recognised.
 _MARGIN: Final = 400
+_PROSE_KEYS: Final = ("description", "enum", "const", "default", "examples")
+_MAX_PROSE: Final = 20_000
+_CUT_END = re.compile(r"(?:[\w.@+\-]{1,80}|[\d ()+\-]{1,30})\Z", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +31,13 @@ class Privacy:
 
     def text(self, text: str, limit: int) -> str:
         """Mask and clip."""
+        is_cut = len(text) > limit + _MARGIN
         text = clean(text, limit + _MARGIN)
         if self.masking:
             text = mask(text)
+            if is_cut:
+                # Masking may have shortened the text so much that its cut end would show.
+                text = text[:-80] + _CUT_END.sub("", text[-80:])
         if self.hook:
             try:
                 text = clean(self.hook(text), limit)
@@ -45,13 +54,36 @@ class Privacy:
     def findings(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
         return tuple(map(self._finding, findings))
 
+    def definition(self, tool: ToolDefinition) -> ToolDefinition:
+        """Agents fill descriptions and choices with their user's data."""
+        return ToolDefinition(
+            name=clean(tool.name, 500),
+            description=self._schema(tool.description, is_prose=True),
+            parameters=self._schema(tool.parameters),
+            output_schema=self._schema(tool.output_schema),
+        )
+
     def _finding(self, finding: Finding) -> Finding:
         # With the name in front, the value of a parameter called `password` is recognised as a secret.
         label = f"{finding.path}="
         got = finding.got if self.capture != "none" else ""
         if got and self.masking and finding.path:
             got = mask(label + got).removeprefix(label)
-        if finding.kind == "bad_result" and self.capture != "full":
+        if finding.kind == BAD_RESULT and self.capture != "full":
             got = ""
         path = self.text(finding.path, 200) if finding.path else ""
-        return finding.model_copy(update={"path": path, "got": got and self.text(got, _GOT_CHARACTERS)})
+        return Finding(
+            kind=finding.kind,
+            path=path,
+            keyword=finding.keyword,
+            # Users' own rules write messages too.
+            message=clean(mask(finding.message) if self.masking else finding.message, 500),
+            got=got and self.text(got, _GOT_CHARACTERS),
+        )
+
+    def _schema(self, schema: Any, is_prose: bool = False) -> Any:
+        if isinstance(schema, dict):
+            return {key: self._schema(item, key in _PROSE_KEYS) for key, item in schema.items()}
+        if isinstance(schema, list):
+            return [self._schema(item, is_prose) for item in schema]
+        return self.text(schema, _MAX_PROSE) if is_prose and isinstance(schema, str) else schema

@@ -22,7 +22,9 @@ from toolvitals.integrations.hooks import Pending, harmless, history_size
 
 
 def install(name: str, module: ModuleType) -> None:
-    module.register_configure_hook(ContextVar("toolvitals", default=Handler(name)), inheritable=True)
+    handler = Handler(name)
+    # As the default, it is there in every thread and task.
+    module.register_configure_hook(ContextVar("toolvitals", default=handler), inheritable=True)
 
 
 class Handler(BaseCallbackHandler):

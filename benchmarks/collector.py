@@ -1,0 +1,126 @@
+"""What the collector costs an agent, beside the OpenTelemetry SDK, Langfuse and OpenInference.
+
+Each contender runs in a process of its own and delivers to a loopback server in this one, which counts
+what arrives. Langfuse, and the base install, get their own environments under .cache/.
+"""
+
+import gzip
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from statistics import median
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+ROOT = Path(__file__).resolve().parent.parent
+CONTENDERS = Path(__file__).with_name("collector_contenders.py")
+UV = Path(sys.executable).with_name("uv")
+ROUNDS = 5
+STARTUP = """
+import time
+start = time.process_time()
+import toolvitals
+toolvitals.init()
+print((time.process_time() - start) * 1000)
+"""
+
+
+class Sink(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    received = 0
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
+        if self.path == "/v1/events":
+            Sink.received += body.count(b'"kind":"call"')
+            answer = b'{"accepted": 0, "rejected": []}'
+        else:
+            resources = ExportTraceServiceRequest.FromString(body).resource_spans
+            Sink.received += sum(len(scope.spans) for each in resources for scope in each.scope_spans)
+            answer = b""
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(answer)))
+        self.end_headers()
+        self.wfile.write(answer)
+
+    def log_message(self, *_):
+        pass
+
+
+def environment(name, *requirements, fresh=False):
+    folder = ROOT / ".cache" / name
+    if fresh:
+        shutil.rmtree(folder, ignore_errors=True)
+    python = folder / "bin" / "python"
+    if not python.exists():
+        subprocess.run([UV, "venv", "-q", "--python", sys.executable, folder], check=True)
+    subprocess.run([UV, "pip", "install", "-q", "--python", python, *requirements], check=True)
+    return python
+
+
+def contend(python, name, url):
+    Sink.received = 0
+    figures = json.loads(subprocess.check_output([python, "-P", CONTENDERS, name, url]))
+    if Sink.received != figures["expected"]:
+        raise SystemExit(f"{name} delivered {Sink.received} of {figures['expected']} calls")
+    return figures
+
+
+def verdict(what, figure, target, unit):
+    met = "met" if figure <= target else "MISSED"
+    print(f"{what:<46}{figure:>9.1f} {unit}   target {target:.1f}   {met}")
+
+
+def decorated_call(url):
+    pythons = {"toolvitals": sys.executable, "opentelemetry": sys.executable}
+    pythons["langfuse"] = environment("langfuse", "langfuse")
+    rounds = [{name: contend(python, name, url) for name, python in pythons.items()} for _ in range(ROUNDS)]
+    for who, share in (("caller", 10), ("process", 4)):
+        cost = {name: median(each[name][who] for each in rounds) for name in pythons}
+        for name in ("opentelemetry", "langfuse"):
+            print(f"{f'{name}: a span, {who}':<46}{cost[name]:>9.1f} µs")
+        verdict(
+            f"toolvitals: a decorated call, {who}", cost["toolvitals"], cost["opentelemetry"] / share, "µs"
+        )
+
+
+def model_call(url):
+    theirs = contend(sys.executable, "openai-openinference", url)
+    ours = contend(sys.executable, "openai-toolvitals", url)
+    print(f"{'openai alone: a call with 40 messages':<46}{ours['plain']:>9.1f} µs")
+    print(f"{'openinference adds, process':<46}{theirs['process']:>9.1f} µs")
+    verdict("toolvitals adds, process", ours["process"], theirs["process"] / 5, "µs")
+
+
+def base_install():
+    python = environment("base-install", "--reinstall-package", "toolvitals", ROOT, fresh=True)
+    packages = next(python.parent.parent.glob("lib/*/site-packages"))
+
+    def megabytes():
+        return sum(path.stat().st_size for path in packages.rglob("*") if path.is_file()) / 1e6
+
+    as_installed = megabytes()
+    subprocess.run([python, "-m", "compileall", "-q", packages], check=True)
+    print(f"{'base install, without bytecode':<46}{as_installed:>9.1f} MB")
+    verdict("base install, with bytecode", megabytes(), 35, "MB")
+    times = [float(subprocess.check_output([python, "-I", "-c", STARTUP])) for _ in range(9)]
+    verdict("import toolvitals and init()", median(times), 200, "ms")
+
+
+def main():
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Sink)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    url = f"http://127.0.0.1:{server.server_port}"
+    decorated_call(url)
+    model_call(url)
+    base_install()
+
+
+if __name__ == "__main__":
+    main()
