@@ -1,4 +1,4 @@
-"""From estimates to intervals and plain verdicts. Bonferroni's correction keeps false findings under 5% in all."""
+"""From estimates to intervals and plain verdicts, with Bonferroni's correction for the number of metrics."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -42,7 +42,7 @@ _AMOUNTS: Final = {
     multiple=True,
     type=click.Choice([*_VERDICTS, *METRICS]),
     metavar="WHAT",
-    help="Exit with 1 on: worse, different, not_enough_data, or the name of a metric on which B must not be worse.",
+    help="Exit with 1 on worse, different or not_enough_data; or name a metric that must not get worse.",
 )
 @server_options
 def compare(
@@ -56,7 +56,7 @@ def compare(
 ) -> None:
     """Say how B differs from A.
 
-    A and B are two files, two models, or selections such as prompt_version=v7, variant=b or since=7d,until=1d.
+    A and B are two files, two models, or selections such as prompt_version=v7 or since=7d,until=1d.
     """
     common = {name: value for name, value in both.items() if value}
     if not files and (_is_file(a) or _is_file(b)):
