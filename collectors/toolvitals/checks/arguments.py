@@ -48,11 +48,11 @@ def parse_json(text: str) -> Any:
 def read_arguments(arguments: Any) -> dict[str, Any] | Finding:
     """The arguments as an object, or the finding that says why they are not one."""
     if isinstance(arguments, str):
-        if not arguments.strip():
-            return {}
         try:
             value = parse_json(arguments)
         except ValueError as error:
+            if not arguments.strip():
+                return {}
             if is_cut_off(arguments):
                 return CUT_OFF
             message = f"not valid JSON ({getattr(error, 'msg', error)})"

@@ -13,7 +13,7 @@ _OUTAGE = re.compile(
     r"timed? ?out(?! must)|"
     r"(?:service|server|backend|upstream|temporarily) (?:is )?(?:unavailable|down)"
     r"|connection (?:\w+ )?(?:refused|reset|closed|error|failed)"
-    r"|(?:not|n't|to) connect\b|unreachable|overloaded"
+    r"|(?:not|n't|to) (?:connect|reach|resolve host)\b|unreachable|overloaded"
     r"|rate.?limit|too many requests|internal (?:server )?error|bad gateway|try again later|unknown error"
     r"|(?:http|status|code|error)\W{1,4}(?:5\d\d|429|408)\b"
     r"|超时|服务不可用|连接失败|无法连接|繁忙|限流|内部错误|未知错误",
@@ -22,10 +22,12 @@ _OUTAGE = re.compile(
 _BAD_REQUEST = re.compile(
     r"not found|no such|not exist|n't exist|no \w+(?: \w+)? found"
     r"|invalid|not valid|not a valid|unknown|validation|out of range|not supported|unsupported"
-    r"|must |should be|required|missing|expected|already|not enough|insufficient|not allowed|cannot be"
+    r"|must |should be|required|missing|expected|already|not enough|insufficient|not allowed|can(?:no|')t "
+    r"|no available|not available (?:on|for|in)|needs? to|not (?:authenticated|logged in|defined|registered)"
+    r"|exists|not an? |too many"
     r"|does not|bad request|unexpected keyword|^(?:error: )?(?:Value|Type|Key|Index)Error"
     r"|(?:http|status|code|error)\W{1,4}(?:400|404|409|422)\b|\b(?:400|404|409|422) client error"
-    r"|不存在|未找到|找不到|无效|参数|不合法|格式|不足|必须|缺少|已存在|不能为",
+    r"|不存在|未找到|找不到|无效|参数|不合法|格式|不足|必须|缺少|已存在|不能",
     re.IGNORECASE,
 )
 

@@ -7,6 +7,10 @@ from typing import Final
 EARLIEST_YEAR: Final = 1900
 LATEST_YEAR: Final = 2100
 
+USUAL_DATE: Final = (
+    r"(?:19|20)[0-9]{2}-(?:0[1-9]|1[0-2])-(?:[01][1-9]|10|2[0-8])(?:[T ](?:[01][0-9]|2[0-3]):[0-5][0-9].*+)?"
+)
+"""Certainly a real date, with no need to parse it."""
 LOOKS_LIKE_DATE: Final = re.compile(
     r"(?:(?P<year>\d{4})[-/年](?P<month>\d\d?)[-/月](?P<day>\d\d?)日?"
     r"|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<last>\d{4}))"
@@ -31,6 +35,8 @@ def date_problem(written: re.Match[str], *, historical: bool = False) -> str | N
 
 def is_after(first: str, last: str) -> bool:
     """Whether both are dates and the first is the later one, however they are read."""
+    if len(first) == len(last) == 10 and first[4] == last[4] == "-" and first <= last:
+        return False
     one, other = LOOKS_LIKE_DATE(first), LOOKS_LIKE_DATE(last)
     if not one or not other:
         return False

@@ -72,6 +72,13 @@ class Schema(Outline):
         formats = [f for f in _describe(self._with_formats.iter_errors(value)) if f.kind == BAD_FORMAT]
         return findings + formats[:MAX_FINDINGS]
 
+    def takes(self, arguments: dict[str, Any]) -> bool:
+        """Whether they are valid, and all declared."""
+        try:
+            return self.is_valid(arguments) and self.declared.issuperset(arguments)
+        except ValueError:
+            return False
+
     def errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
         """The validator's own errors, `format` aside."""
         return self._without_formats.iter_errors(value)

@@ -6,7 +6,6 @@ from typing import Final
 from toolvitals.checks.behaviour import MAX_CYCLE, History
 from toolvitals.findings import Finding
 
-STOPS_BEFORE_END: Final = 3
 # After a pause, asking again is no longer a loop: the world may have changed.
 STOP_SECONDS: Final = 120
 _KEPT_STEPS: Final = 128
@@ -36,11 +35,8 @@ class Conduct:
         self._stopped_at = -1
         self.depth = 0
         self.refused = False
-        self.warned: set[str] = set()
+        self.overused: set[str] = set()
         self._polls: dict[str, tuple[str, float]] = {}
-
-    def next_turn(self) -> None:
-        self.depth += 1
 
     def infer_turn(self) -> None:
         """A call that comes while the last one is still running was made in the same turn."""
@@ -76,15 +72,13 @@ class Conduct:
         warned = any(s.nudged and s.in_storm and s.depth == before[0].depth for s in before)
         return storm, warned and step.time - before[0].time < STOP_SECONDS
 
-    def withdraw(self) -> None:
-        """Take out the call just added, so that trying it again meets the same stop."""
-        step = self.history.steps.pop()
-        uses = self.history.by_tool[step.tool]
-        uses.pop()
-        if not uses:
-            del self.history.by_tool[step.tool]
-
-    def stop(self) -> None:
+    def stop(self, count: int) -> None:
+        """Take out the calls just added, so that trying them again meets the same stop."""
+        for _ in range(count):
+            tool = self.history.steps.pop().tool
+            self.history.by_tool[tool].pop()
+            if not self.history.by_tool[tool]:
+                del self.history.by_tool[tool]
         self.stops += self._stopped_at != self.depth
         self._stopped_at = self.depth
 
@@ -98,6 +92,8 @@ class Conduct:
         """The storm that a valid call makes if it ends as it did last time."""
         steps = self.history.steps
         step = steps[index]
+        if len(self.history.by_tool[step.tool]) < 2:
+            return None
         for before in reversed(steps[max(index - MAX_CYCLE, 0) : index]):
             if before.answered and before.tool == step.tool:
                 same = before.arguments_digest == step.arguments_digest

@@ -10,7 +10,6 @@ from toolvitals.checks.arguments import read_arguments
 from toolvitals.checks.failure_text import text_of
 from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.checks.rules import DEFAULT_RULES
-from toolvitals.checks.schema import Schema
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect import state
 from toolvitals.digests import digest_text
@@ -18,15 +17,16 @@ from toolvitals.events import ToolDefinition
 from toolvitals.findings import LEAKED_CALL, Finding
 from toolvitals.formats.model import RawCall, Reply
 from toolvitals.guard import feedback, results
+from toolvitals.guard.breaker import Breakers
 from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
 from toolvitals.guard.decorator import guarded
-from toolvitals.guard.fleet import Fleet, Orders, PolicySource
-from toolvitals.guard.hints import add_hints, word_hint
+from toolvitals.guard.fleet import Fleet, PolicySource
 from toolvitals.guard.report import Report
 from toolvitals.guard.rules import Rule, models_in
+from toolvitals.guard.runs import Runs
 from toolvitals.guard.screen import Screen
 from toolvitals.guard.traffic import Permit, Traffic
-from toolvitals.policy import HINT, MODEL
+from toolvitals.guard.waiting import wait_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -74,17 +74,10 @@ class Guard:
         self._confirm = confirm
         self._report = report
         self._screen = Screen(Toolset(()), {}, tuple(rules), skipped, repair, reject_below, confirm_below)
-        self._traffic = Traffic(
-            self._accepts,
-            clock,
-            max_calls,
-            max_tokens,
-            _names(polling_tools),
-            polling_seconds,
-            dict(fallbacks or {}),
-            breaker_failures,
-            breaker_seconds,
-        )
+        self._runs = Runs(max_calls, max_tokens, _names(polling_tools), polling_seconds, clock)
+        self._breakers = Breakers(breaker_failures, breaker_seconds, clock)
+        self._traffic = Traffic(self._runs, self._breakers, dict(fallbacks or {}))
+        self._alone = policy is None
         self._fleet = Fleet(policy)
         self.set_tools(tools)
 
@@ -118,6 +111,16 @@ class Guard:
     ) -> Decision:
         """Decide on one call; `arguments` is the raw text or a dict. With no run there is no history."""
         sent = RawCall(name if isinstance(name, str) else "", arguments, call_id or "")
+        if (
+            run_id is None
+            and self._alone
+            and not self.shadow
+            and state.collector is None
+            and state.SCOPE.get() is None
+            and not self._breakers.tripped
+        ):
+            # With no run, monitor, policy or open breaker, the screen has the last word.
+            return self._screen.decide(sent, finish_reason)
         return self._decide(self._screen, sent, finish_reason, _run_id(run_id))
 
     def check_reply(self, reply: Reply, run_id: str | None = None, *, tools: Any = None) -> list[Decision]:
@@ -128,8 +131,8 @@ class Guard:
         run_id = _run_id(run_id)
         screen = self._screen if tools is None else replace(self._screen, toolset=Toolset.of(tools))
         if run_id is not None:
-            tokens = reply.usage.input + reply.usage.output if reply.usage else 0
-            self._traffic.start_turn(run_id, tokens, refused=reply.refusal is not None)
+            self._runs.start_turn(run_id, refused=reply.refusal is not None)
+            self._runs.spend(run_id, reply.usage.input + reply.usage.output if reply.usage else 0)
         calls, leaked = reply.calls, not reply.calls
         if leaked and screen.repair and not self.shadow:
             leaks = find_leaked_calls(reply.text, screen.toolset.tools)
@@ -182,39 +185,31 @@ class Guard:
     def fallback_for(self, call: Call) -> Call | None:
         """The same arguments for the tool's fallback, if it has one that takes them and is not broken."""
         run_id = call._permit.run_id if call._permit else _run_id(None)
-        return None if self.shadow else self._traffic.reroute(call, self._fleet.orders(run_id))
+        orders = self._fleet.orders(run_id)
+        return None if self.shadow else self._traffic.reroute(call, self._screen, run_id, orders)
 
     def breaker_state(self, tool: str) -> str:
         """`closed`, `open` or `half_open`, by this guard's own experience."""
-        return self._traffic.state(tool)
+        return self._breakers.state(tool)
 
     def spend(self, tokens: int, run_id: str | None = None) -> None:
         """Count tokens against `max_tokens`."""
         if (run_id := _run_id(run_id)) is not None:
-            self._traffic.spend(run_id, tokens)
+            self._runs.spend(run_id, tokens)
 
     def end_run(self, run_id: str) -> None:
-        self._traffic.end_run(str(run_id))
+        self._runs.end(str(run_id))
 
     def offer(self, tools: Any = None, run_id: str | None = None) -> Any:
         """The definitions to send to the model, in the form given, with the fleet's hints."""
-        tools, given = (self._tools, False) if tools is None else (tools, True)
-        orders = self._fleet.orders(_run_id(run_id))
-        if self.shadow or not orders or not orders.has(HINT):
-            return tools
-        toolset = Toolset.of(tools) if given else self.toolset
-        hinted = add_hints(tools, lambda name: _hints(toolset, name, orders))
-        _mark(orders)
-        return hinted
+        tools = self._tools if tools is None else tools
+        orders = None if self.shadow else self._fleet.orders(_run_id(run_id))
+        return orders.hint(tools) if orders else tools
 
     def choose_model(self, model: str, run_id: str | None = None) -> str:
         """This model, or its fallback while the fleet has switched."""
-        orders = self._fleet.orders(_run_id(run_id))
-        if self.shadow or not orders:
-            return model
-        entry = orders.find(MODEL, model)
-        _mark(orders)
-        return entry.target if entry else model
+        orders = None if self.shadow else self._fleet.orders(_run_id(run_id))
+        return orders.model(model) if orders else model
 
     def tool(self, function: Function) -> Function:
         """Decorate a function, sync or async, so that every call of it is checked and recorded."""
@@ -232,7 +227,7 @@ class Guard:
     ) -> Decision:
         decision = screen.decide(sent, finish_reason)
         orders = self._fleet.orders(run_id)
-        self._traffic.review(decision, sent, run_id, orders, in_turn=bool(turn))
+        self._traffic.review(decision, sent, screen, run_id, orders, bool(turn))
         if leaked:
             decision.findings.insert(
                 0, Finding(kind=LEAKED_CALL, message="was written into the reply's text")
@@ -265,7 +260,7 @@ class Guard:
             return replace(
                 decision, action=REJECT, calls=[], feedback=cause, ends_run=False, would=decision.action
             )
-        permit = decision.calls[0]._permit if unchanged else Permit(run_id, None)
+        permit = decision.calls[0]._permit if unchanged else Permit(run_id)
         calls = [Call(sent.name, arguments, sent.id, permit)]
         return replace(
             decision, action=EXECUTE, calls=calls, feedback="", ends_run=False, would=decision.action
@@ -287,22 +282,6 @@ class Guard:
             report.decided(replace(denied, action=CONFIRM))
         return denied
 
-    def _accepts(self, tool: str, call: Call) -> bool:
-        decision = self._screen.decide(RawCall(tool, call.arguments))
-        return decision.action == EXECUTE and not decision.repairs
-
-
-def wait_for(value: Any) -> Any:
-    """The value of a sync or async function, for a sync caller."""
-    if not inspect.isawaitable(value):
-        return value
-    import asyncio
-
-    async def result() -> Any:
-        return await value
-
-    return asyncio.run(result())
-
 
 def _run_id(given: object) -> str | None:
     if given is not None:
@@ -313,16 +292,3 @@ def _run_id(given: object) -> str | None:
 
 def _names(names: Iterable[str]) -> frozenset[str]:
     return frozenset([names] if isinstance(names, str) else names)
-
-
-def _hints(toolset: Toolset, name: str, orders: Orders) -> dict[str, str]:
-    schema = toolset.tools[name].schema if name in toolset.tools else None
-    if not isinstance(schema, Schema):
-        return {}
-    worded = {entry.parameter: word_hint(schema, entry.parameter) for entry in orders.all(HINT, name)}
-    return {parameter: hint for parameter, hint in worded.items() if hint}
-
-
-def _mark(orders: Orders) -> None:
-    if state.collector and (orders.applied or orders.held_out):
-        state.collector.policy_used(orders.applied, orders.held_out)

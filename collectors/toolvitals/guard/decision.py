@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Final
 
 from toolvitals.findings import Finding
+from toolvitals.guard.feedback import say
 
 if TYPE_CHECKING:
     from toolvitals.guard.report import Report
@@ -42,9 +43,17 @@ class Decision:
     `breaker` or `policy`."""
     ends_run: bool = False
     """The budget is spent, or the model goes on after being stopped."""
+    tool: str = ""
+    """The name as the model sent it."""
     call_id: str = ""
     would: str = ""
     """In shadow mode, the action that it would have been."""
+
+    def refuse(self, reason: str, message: str) -> None:
+        self.action, self.reason, self.feedback = REJECT, reason, say(message)
+
+    def advise(self, message: str) -> None:
+        self.feedback = say(self.feedback, message)
 
 
 class CallRejected(Exception):

@@ -8,9 +8,10 @@ from typing import Any
 
 from toolvitals.findings import BAD_RESULT, Finding
 from toolvitals.guard import feedback
-from toolvitals.guard.core import Guard, wait_for
+from toolvitals.guard.core import Guard
 from toolvitals.guard.decision import Call, Decision
 from toolvitals.guard.results import shows_outage
+from toolvitals.guard.waiting import wait_for
 from toolvitals.text import to_json
 
 

@@ -1,11 +1,15 @@
 """The fleet policy, as it bears on one run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
+from toolvitals.checks.schema import Schema
+from toolvitals.checks.toolset import Toolset
 from toolvitals.collect import state
 from toolvitals.guard.feed import latest_policy
-from toolvitals.policy import Entry, Policy
+from toolvitals.guard.hints import add_hints, word_hint
+from toolvitals.policy import HINT, MODEL, Entry, Policy
 
 PolicySource = Policy | Callable[[], Policy | None] | None
 
@@ -24,22 +28,45 @@ class Orders:
     def has(self, kind: str) -> bool:
         return kind in self.entries
 
-    def find(self, kind: str, subject: str, *, target: str | None = None, mark: bool = True) -> Entry | None:
+    def find(self, kind: str, subject: str, *, target: str | None = None) -> Entry | None:
         """The entry for this tool or model, unless the run is held out from it."""
-        found = self.all(kind, subject, target=target, mark=mark)
-        return found[0] if found else None
+        return next(self._each(kind, subject, target), None)
 
-    def all(self, kind: str, subject: str, *, target: str | None = None, mark: bool = True) -> list[Entry]:
-        found = []
+    def hint(self, tools: Any) -> Any:
+        """The definitions, with hints worded from their own schemas."""
+        if not self.has(HINT):
+            return tools
+        offered = Toolset.of(tools).tools
+
+        def hints(name: str) -> dict[str, str]:
+            schema = offered[name].schema if name in offered and name in self.entries[HINT] else None
+            if not isinstance(schema, Schema):
+                return {}
+            worded = {entry.parameter: word_hint(schema, entry.parameter) for entry in self._each(HINT, name)}
+            return {parameter: hint for parameter, hint in worded.items() if hint}
+
+        hinted = add_hints(tools, hints)
+        self._mark_request()
+        return hinted
+
+    def model(self, model: str) -> str:
+        entry = self.find(MODEL, model)
+        self._mark_request()
+        return entry.target if entry else model
+
+    def _each(self, kind: str, subject: str, target: str | None = None) -> Iterator[Entry]:
         for entry in self.entries.get(kind, {}).get(subject, ()):
             if target not in (None, entry.target) or time.time() >= entry.expires_at:
                 continue
             if self.run_id is not None and entry.holds_out(self.run_id):
-                self.held_out += (entry.id,) * (mark and entry.id not in self.held_out)
+                self.held_out += (entry.id,)
             else:
-                self.applied += (entry.id,) * (mark and entry.id not in self.applied)
-                found.append(entry)
-        return found
+                self.applied += (entry.id,)
+                yield entry
+
+    def _mark_request(self) -> None:
+        if state.collector and (self.applied or self.held_out):
+            state.collector.policy_used(self.applied, self.held_out)
 
 
 class Fleet:

@@ -6,7 +6,7 @@ from typing import Any, Final
 
 from pydantic import BaseModel
 
-from toolvitals.checks.arguments import MALFORMED_STOPS, parse_json
+from toolvitals.checks.arguments import LENGTH_STOPS, MALFORMED_STOPS, parse_json, read_arguments
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.schema import Schema
 from toolvitals.checks.toolset import Tool, Toolset
@@ -29,6 +29,7 @@ from toolvitals.guard.repair.values import whole_numbers
 from toolvitals.guard.rules import Rule, check_model
 from toolvitals.text import to_json
 
+_BAD_STOPS: Final = LENGTH_STOPS | MALFORMED_STOPS
 _UNREADABLE: Final = {UNKNOWN_TOOL: "unknown_tool", TRUNCATED: "truncated", MALFORMED_ARGUMENTS: "schema"}
 _CHECK_OF_KEYWORD: Final = {
     "required": "parameters",
@@ -51,10 +52,22 @@ class Screen:
     confirm_below: float = 0.8
 
     def decide(self, sent: RawCall, finish_reason: str | None = None) -> Decision:
+        tool = self.toolset.tools.get(sent.name)
+        if tool and not (self.rules or self.models or sent.malformed or finish_reason in _BAD_STOPS):
+            # Nearly every call is faultless, and takes this short way.
+            arguments = read_arguments(sent.arguments)
+            schema, rules = tool.schema, tool.rules
+            if (
+                type(arguments) is dict
+                and type(schema) is Schema
+                and schema.takes(arguments)
+                and rules
+                and not rules.problems(arguments)
+            ):
+                call = Call(sent.name, whole_numbers(arguments, schema), sent.id)
+                return Decision(EXECUTE, [call], [], [], 1.0, "", "", False, sent.name, sent.id)
         checked = self._check(sent, finish_reason)
-        decision = Decision(EXECUTE, findings=checked.findings, call_id=sent.id)
-        if not checked.findings:
-            return self._judge(decision, [(sent.name, checked)])
+        decision = Decision(EXECUTE, findings=checked.findings, tool=sent.name, call_id=sent.id)
         parts = [(sent.name, checked)]
         kinds = {finding.kind for finding in checked.findings}
         hopeless = TRUNCATED in kinds or sent.malformed or finish_reason in MALFORMED_STOPS
@@ -64,6 +77,11 @@ class Screen:
                 parts = [(name, self._check(RawCall(name, arguments))) for name, arguments in repaired.calls]
                 decision.repairs = repaired.repairs
         return self._judge(decision, parts)
+
+    def accepts(self, tool: str, arguments: dict[str, Any]) -> bool:
+        """Whether the tool takes these arguments just as they are."""
+        decision = self.decide(RawCall(tool, arguments))
+        return decision.action == EXECUTE and not decision.repairs
 
     def _check(self, call: RawCall, finish_reason: str | None = None) -> CheckedCall:
         checked = check_call(call, self.toolset, finish_reason)

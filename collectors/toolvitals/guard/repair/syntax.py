@@ -30,7 +30,7 @@ def read_values(text: str, *, may_close: bool = False) -> list[Any]:
     reader, values = _Reader(text), []
     reader.skip(_STRAY)
     while reader.at < len(text):
-        if not text.startswith(("{", "["), reader.at):
+        if not text.startswith(("{", "[", "("), reader.at):
             raise ValueError("text outside the object")
         values.append(reader.value(0, may_close=may_close and not values))
         spare = reader.skip(_SPARE_CLOSERS).strip()
@@ -56,7 +56,12 @@ class _Reader:
         if self._take(("{",)):
             return self._object(depth + 1, may_close)
         if self._take(("[",)):
-            return self._array(depth + 1)
+            return self._array(depth + 1, "]")
+        if self._take(("(",)):
+            items = self._array(depth + 1, ")")
+            if len(items) < 2:
+                raise ValueError("a tuple, or a value in parentheses")
+            return items
         if number := self.skip(_NUMBER):
             return parse_json(number)
         if word := self.skip(_WORD):
@@ -78,11 +83,11 @@ class _Reader:
                 raise ValueError("no comma")
         return members
 
-    def _array(self, depth: int) -> list[Any]:
+    def _array(self, depth: int, closer: str) -> list[Any]:
         items = []
-        while not self._take(("]",)):
+        while not self._take((closer,)):
             items.append(self.value(depth))
-            if not (self._take(_COMMAS) or self.text.startswith("]", self.at)):
+            if not (self._take(_COMMAS) or self.text.startswith(closer, self.at)):
                 raise ValueError("no comma")
         return items
 

@@ -23,6 +23,7 @@ _DROPPED: Final = object()
 _MAX_ROUNDS: Final = 12
 _MAX_ERRORS: Final = 10_000
 _MAX_EXACT: Final = 2**53
+_GROUPED_DIGITS = re.compile(r"\(\d{1,3}(?:,\d{3})+(?:\.\d+)?\)")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,40})?(?:[eE][-+]?[0-9]{1,2})?")
 
 
@@ -84,28 +85,25 @@ def _is_property(error: ValidationError) -> bool:
 
 
 def _reading(value: Any, keyword: str, facts: dict[str, Any]) -> tuple[str, Any]:
-    if not isinstance(value, str):
-        return "", _NO_READING
-    if keyword == "type":
+    if keyword == "type" and isinstance(value, str):
         return "string_decoded", _decode(value, facts["types"])
-    if keyword not in ("enum", "const"):
+    if keyword not in ("enum", "const") or not isinstance(value, str | int):
         return "", _NO_READING
+    # The one option that is spelled the same: "Open" for "open", 2 for "2", "True" for true.
     options = facts["options"] if keyword == "enum" else list(facts.values())
-    folded = value.strip().casefold()
-    same = [option for option in options if isinstance(option, str) and option.strip().casefold() == folded]
-    if same:
-        return "enum_case", same[0] if len(set(same)) == 1 else _NO_READING
-    decoded = _decode(value, ("number", "boolean"))
-    listed = any(
-        option == decoded and (type(option) is bool) == (type(decoded) is bool) for option in options
-    )
-    return "string_decoded", decoded if listed else _NO_READING
+    same = {repr(option): option for option in options if _spelling(option) == _spelling(value)}
+    return "enum_spelling", same.popitem()[1] if len(same) == 1 else _NO_READING
+
+
+def _spelling(value: Any) -> str | None:
+    return str(value).strip().casefold() if isinstance(value, str | int | float) else None
 
 
 def _decode(text: str, types: Iterable[str]) -> Any:
     """The value that the text spells, if it is of one of the types. "null" stays: it may be a word."""
     text = text.strip()
-    if text.startswith(("[", "{")):
+    # "(1,000)" is an accountant's number as much as a pair.
+    if text.startswith(("[", "{", "(")) and not _GROUPED_DIGITS.fullmatch(text):
         try:
             (value,) = read_values(text)
         except ValueError:

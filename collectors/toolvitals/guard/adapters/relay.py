@@ -1,0 +1,115 @@
+"""What the adapters share. A framework shows a model's whole turn first, and runs its calls later."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Final
+
+from toolvitals.checks.arguments import read_arguments
+from toolvitals.collect.state import current_run
+from toolvitals.findings import BAD_RESULT
+from toolvitals.formats.model import RawCall, Reply
+from toolvitals.guard import Call, Decision, Guard, RunStopped, feedback
+from toolvitals.text import clean, to_json
+
+_MAX_WAITING: Final = 10_000
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
+
+
+@dataclass(slots=True)
+class Plan:
+    """One call as it goes into the history, and what to do when the framework comes to run it."""
+
+    name: str
+    arguments: dict[str, Any]
+    id: str
+    call: Call | None
+    """None if it must not run."""
+    feedback: str
+    changed: bool
+
+
+class Relay:
+    def __init__(self, guard: Guard) -> None:
+        self.guard = guard
+        self._waiting: dict[tuple[str, str], Plan] = {}
+        self._lock = threading.Lock()
+
+    @staticmethod
+    def run_id(frameworks_own: object) -> str:
+        run = current_run()
+        return run.id if run else str(frameworks_own)
+
+    def plan_turn(self, reply: Reply, tools: Any, run_id: str) -> list[list[Plan]]:
+        """The plans for each of the reply's calls or, if it has none, for each call leaked into its text."""
+        decisions = self._check(reply, tools, run_id)
+        return self._plan(reply, [self.guard.confirm(decision) for decision in decisions], run_id)
+
+    async def aplan_turn(self, reply: Reply, tools: Any, run_id: str) -> list[list[Plan]]:
+        decisions = self._check(reply, tools, run_id)
+        return self._plan(reply, [await self.guard.aconfirm(decision) for decision in decisions], run_id)
+
+    def take(self, call: RawCall, run_id: str) -> Plan | None:
+        """None for a call that was edited since, or whose turn another process saw: plan it again."""
+        with self._lock:
+            plan = self._waiting.pop((run_id, call.id), None)
+        if plan and (self.guard.shadow or plan.call is None):
+            return plan
+        return (
+            plan
+            if plan and (plan.name, plan.arguments) == (call.name, read_arguments(call.arguments))
+            else None
+        )
+
+    @contextmanager
+    def running(self, plan: Plan, *, pauses: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+        """Records an exception. `pauses` are those by which the framework puts a call off."""
+        try:
+            yield
+        except BaseException as error:
+            if plan.call and isinstance(error, Exception) and not isinstance(error, pauses):
+                self.guard.record(plan.call, error=error.__cause__ or error)
+            elif plan.call:
+                self.guard.abandon(plan.call)
+            raise
+
+    def finish(self, plan: Plan, result: Any, error: object = None) -> str | None:
+        """Record the outcome. Returns the text that the model gets instead of the result, if any."""
+        findings = self.guard.record(plan.call, result, error) if plan.call else []
+        if not self.guard.shadow and any(finding.kind == BAD_RESULT for finding in findings):
+            return feedback.about_result(plan.name, findings)
+        if plan.feedback and not self.guard.shadow and isinstance(result, str | dict | int | float | None):
+            return f"{result if isinstance(result, str) else to_json(result)}\n{plan.feedback}"
+        return None
+
+    def _check(self, reply: Reply, tools: Any, run_id: str) -> list[Decision]:
+        decisions = self.guard.check_reply(reply, run_id, tools=tools)
+        if last := next((decision for decision in decisions if decision.ends_run), None):
+            for decision in decisions:
+                for call in decision.calls:
+                    self.guard.abandon(call)
+            raise RunStopped(last)
+        return decisions
+
+    def _plan(self, reply: Reply, decisions: list[Decision], run_id: str) -> list[list[Plan]]:
+        sent = reply.calls or [RawCall(decision.tool, {}, decision.call_id) for decision in decisions]
+        turn = [_plans(call, decision) for call, decision in zip(sent, decisions, strict=True)]
+        with self._lock:
+            self._waiting.update({(run_id, plan.id): plan for plans in turn for plan in plans})
+            while len(self._waiting) > _MAX_WAITING:
+                del self._waiting[next(iter(self._waiting))]
+        return turn
+
+
+def _plans(sent: RawCall, decision: Decision) -> list[Plan]:
+    if not decision.calls:
+        # Providers refuse a history with broken JSON or a junk name. No tool takes these arguments.
+        arguments = None if decision.reason == "truncated" else read_arguments(sent.arguments)
+        if not isinstance(arguments, dict):
+            arguments = {"unreadable_arguments": clean(str(sent.arguments), 200)}
+        name = _NOT_IN_A_NAME.sub("_", sent.name)[:64] if decision.reason == "unknown_tool" else sent.name
+        return [Plan(name or "unknown", arguments, sent.id, None, decision.feedback, True)]
+    changed = bool(decision.repairs) or decision.calls[0].name != sent.name
+    return [Plan(c.name, c.arguments, c.id, c, decision.feedback, changed) for c in decision.calls]
