@@ -59,6 +59,7 @@ class Broker:
             "node.id": 1,
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"1@{controller}",
             "log.dirs": (self.data / "logs").resolve().as_posix(),

@@ -12,11 +12,11 @@ TOKENS = {"TOOLVITALS_AUTH__AGENT_TOKENS": AGENT_TOKEN, "TOOLVITALS_AUTH__OPERAT
 
 
 def call(agent="客服", run="r1", **fields):
-    return {"kind": "call", "agent": agent, "run": run, "tool": "查询库存", **fields}
+    return {"kind": "call", "agent": agent, "run": run, "turn": "0", "tool": "查询库存", **fields}
 
 
 def runs(agent, calls, *, first=0, model="steady", error_rate=0.02):
-    """Events for this many calls with their results, in runs of five that each end. `first` numbers the runs."""
+    """This many calls with their results, numbered from `first`, in runs of five that each end."""
     rng = random.Random(f"{agent} {first}")
     for number in range(first, first + calls):
         run, failed = f"run-{number // 5}", rng.random() < error_rate

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import clickhouse_connect
 from kafka import KafkaConsumer, TopicPartition
 
-from tests.runners.traffic import TOKENS
+from tests.runners.traffic import OPERATOR_TOKEN, TOKENS
 from tests.servers import ROOT, Server, free_port, wait_for
 from toolvitals_store import Store
 
@@ -125,6 +125,10 @@ class Cluster(contextlib.ExitStack):
             while len(found) < total:
                 found += [record for some in c.poll(1000).values() for record in some]
             return found
+
+
+def held_partitions(worker):
+    return worker.get("/metrics", token=OPERATOR_TOKEN).data.count(b"\ntoolvitals_lag_records{")
 
 
 def _drop_database(url, name):

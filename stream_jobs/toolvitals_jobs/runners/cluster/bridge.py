@@ -38,7 +38,7 @@ class _Bridge:
         self._consumer: KafkaConsumer | None = None
 
     def step(self) -> None:
-        """Commits only what the inbox holds. After a failure the rest comes again, and repeats are dropped."""
+        """Commits only what the inbox holds. After a failure the rest comes again."""
         try:
             self._copy(self._consumer or self._connect())
         except Exception:

@@ -5,6 +5,7 @@ that it went into is still unsaved, so the checkpoint in the store alone says wh
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -27,6 +28,9 @@ from toolvitals_jobs.settings import MEBIBYTE, KafkaSettings, Settings
 _END_AGE_SECONDS: Final = 2
 _RELEASE_SECONDS: Final = 10
 _PROGRESS_SECONDS: Final = 0.5
+
+# Faust's classes narrate their lives through the logger of the module that extends them.
+logging.getLogger(__name__).setLevel(logging.WARNING)
 
 
 class _Consumer(driver.Consumer):

@@ -20,7 +20,6 @@ from toolvitals_jobs.runners.web.app import Route
 from toolvitals_jobs.runners.web.limits import JSON, Bodies
 from toolvitals_jobs.settings import Settings
 from toolvitals_store import Filters, Store
-from toolvitals_store.compare import compare
 from toolvitals_store.export import export
 from toolvitals_store.report import build_report
 
@@ -87,12 +86,18 @@ class Queries:
     async def _compare(self, request: Request) -> Response:
         sides = await self._bodies.decode(request, lambda body: _validated(_Sides, msgspec.json.decode(body)))
         await self._settle(request)
-        comparison = await run_in_threadpool(compare, self._store, sides.a, sides.b)
-        return Response(comparison.model_dump_json(), media_type=JSON)
+        return Response(await run_in_threadpool(_comparison, self._store, sides), media_type=JSON)
 
     async def _settle(self, request: Request) -> None:
         if request.query_params.get("wait") != "false":
             await run_in_threadpool(self._log.settle)
+
+
+def _comparison(store: Store, sides: _Sides) -> str:
+    # It brings in SciPy, which would delay every start.
+    from toolvitals_store.compare import compare
+
+    return compare(store, sides.a, sides.b).model_dump_json()
 
 
 def _filters(request: Request, *others: str) -> Filters:

@@ -1,0 +1,158 @@
+"""A gateway, two workers and a dashboard, shared by tests that each use agents of their own."""
+
+import json
+from collections import Counter
+from contextlib import closing
+
+import psutil
+import pytest
+from kafka import KafkaProducer
+
+from tests import corpus
+from tests.runners.cluster.parts import Cluster, held_partitions
+from tests.runners.routes import EXPECTED, ROUTES, statuses
+from tests.runners.traffic import AGENT_TOKEN, OPERATOR_TOKEN, call, runs, tool_trace, webhook
+from toolvitals.collect.judge import Judge
+from toolvitals.collect.kafka import KafkaTransport
+from toolvitals.collect.kafka_policy import KafkaPolicySource
+from toolvitals_jobs.cli.analyze import analysed
+from toolvitals_jobs.ingest.files import read_files
+from toolvitals_jobs.log import Record
+from toolvitals_store.report import build_report
+
+FILES = {
+    "航空": "tau-airline__gpt-4o",
+    "dojo": "agentdojo__command-r",
+    "llama": "bfcl-multiturn-base__Llama-3.1-8B-Instruct-FC",
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(kafka, clickhouse):
+    with webhook() as (url, received), Cluster(kafka, clickhouse, TOOLVITALS_ALERTS__URL=url) as cluster:
+        cluster.env["TOOLVITALS_KAFKA__SHARDS"] = '{"busy": 3}'
+        cluster.alerts = received
+        cluster.gateway, cluster.dashboard, *cluster.workers = cluster.start(
+            "gateway", "dashboard", "worker", "worker"
+        )
+        cluster.wait_for(lambda: [held_partitions(worker) for worker in cluster.workers] == [2, 2])
+        yield cluster
+        for secret in (AGENT_TOKEN, OPERATOR_TOKEN, cluster.link.url.partition("@")[0]):
+            assert secret not in cluster.logs()
+
+
+@pytest.fixture
+def transport(cluster, monkeypatch):
+    monkeypatch.setenv("TOOLVITALS_KAFKA__PREFIX", cluster.name)
+    with closing(KafkaTransport(cluster.kafka)) as opened:
+        yield opened
+
+
+def report(cluster, agent):
+    def answer():
+        response = cluster.gateway.get("/v1/report", token=OPERATOR_TOKEN, fields={"agent": agent})
+        return response.status == 200 and response.json()
+
+    return cluster.wait_for(answer)
+
+
+def send_file(transport, path, agent):
+    def reject(*problem):
+        pytest.fail(str(problem))
+
+    events = read_files([path], judge=Judge(), agent=agent, environment="default", on_reject=reject)
+    transport.send([Record(0, 0, [event]).encode()[1:-1] for event in events])
+
+
+@corpus.needs_corpus
+def test_the_corpus_gives_what_analyze_gives(cluster, transport):
+    paths = {agent: corpus.CORPUS / "trajectories" / f"{name}.jsonl.gz" for agent, name in FILES.items()}
+    for agent, path in paths.items():
+        send_file(transport, path, agent)
+    for agent, path in paths.items():
+        with analysed([path], agent=agent, environment="default") as (store, _):
+            expected = build_report(store).model_dump(mode="json")
+        found = report(cluster, agent)
+        assert found["calls"] == corpus.counts(path)["tool_calls"]
+        for key in ("runs", "calls", "findings", "states", "metrics"):
+            assert found[key] == expected[key], (agent, key)
+
+
+@corpus.needs_corpus
+def test_the_model_swap_opens_one_incident_and_sends_it_once(cluster, transport, tmp_path):
+    (tmp_path / "swap.jsonl").write_text("\n".join(map(json.dumps, corpus.model_swap())))
+    for _ in range(2):
+        send_file(transport, tmp_path / "swap.jsonl", "swap")
+    [incident] = report(cluster, "swap")["incidents"]
+    assert incident["metric"] == "tool_error_rate"
+    assert "command-r" in [cause["value"] for cause in incident["causes"]]
+    sent = cluster.wait_for(lambda: [id for id, body in cluster.alerts if incident["id"] in str(body)])
+    assert len(sent) == 1
+
+
+def test_shards_spread_an_agent_and_keep_each_run_whole(cluster):
+    cluster.gateway.send(runs("busy", 600), AGENT_TOKEN)
+    assert report(cluster, "busy")["calls"] == 600
+    placed = cluster.sql("SELECT DISTINCT run, shard FROM $db.calls FINAL WHERE agent = 'busy'")
+    assert len(placed) == 120
+    assert Counter(shard for _, shard in placed).keys() == {0, 1, 2}
+    assert len({r.partition for r in cluster.records("events", 4) if r.key.startswith(b"busy\0")}) == 3
+    run = next(run for run, shard in placed if shard == 2)
+    cluster.gateway.post(
+        "/v1/actions", {"agent": "busy", "action": "delete_run", "target": run}, token=OPERATOR_TOKEN
+    )
+    assert report(cluster, "busy")["calls"] == 595
+
+
+def test_spans_are_joined_by_the_worker(cluster):
+    assert cluster.gateway.post("/v1/traces", tool_trace("traced"), token=AGENT_TOKEN).status == 200
+    cluster.wait_for(lambda: report(cluster, "traced")["calls"] == 1)
+
+
+def test_bad_records_go_to_the_dead_letters_and_cost_nothing_else(cluster):
+    erase = {"kind": "action", "id": "1", "agent": "foreign", "action": "delete_agent"}
+    values = {
+        b"\xff\x00garbage": "JSON",
+        b"": "JSON",
+        json.dumps([call("foreign"), {"kind": "call"}]).encode(): "event 1: ",
+        json.dumps([call("foreign", "r2"), erase]).encode(): "no operator's token has signed",
+    }
+    with closing(KafkaProducer(bootstrap_servers=cluster.kafka)) as producer:
+        for value in values:
+            producer.send(f"{cluster.name}.events", value, partition=0).get(60)
+    assert report(cluster, "foreign")["calls"] == 2
+    letters = {letter.value: dict(letter.headers) for letter in cluster.records("dead-letters")}
+    assert letters.keys() == values.keys()
+    for value, reason in values.items():
+        assert reason in letters[value]["reason"].decode()
+        assert letters[value]["source"].startswith(f"{cluster.name}.events:0:".encode())
+
+
+def test_policy_reaches_guards_by_kafka_as_by_http(cluster, transport):
+    transport.send([json.dumps(event).encode() for event in runs("down", 300, error_rate=1)])
+    with closing(KafkaPolicySource(cluster.kafka, "down", "default")) as source:
+        policy = json.loads(cluster.wait_for(source.fetch))
+    assert policy["agent"] == "down"
+
+    def served():
+        return cluster.gateway.get("/v1/policy?agent=down", token=AGENT_TOKEN).json()
+
+    cluster.wait_for(lambda: served()["entries"] and served()["version"] >= policy["version"])
+
+
+def test_every_role_with_each_token(cluster):
+    for path, (role, _) in ROUTES.items():
+        assert statuses(cluster.gateway, path) == EXPECTED[role], path
+    for server in (cluster.dashboard, cluster.workers[0]):
+        assert statuses(server, "/healthz") == EXPECTED["anyone"]
+        assert statuses(server, "/metrics") == EXPECTED["operator"]
+        assert statuses(server, "/v1/report") == [404] * 4
+    assert statuses(cluster.dashboard, "/") == EXPECTED["operator"]
+
+
+def test_each_role_listens_on_its_one_loopback_port(cluster):
+    for server in (cluster.gateway, cluster.dashboard, *cluster.workers):
+        sockets = psutil.Process(server.process.pid).net_connections()
+        assert [f"http://{c.laddr.ip}:{c.laddr.port}" for c in sockets if c.status == "LISTEN"] == [
+            server.url
+        ]
