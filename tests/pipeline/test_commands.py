@@ -146,7 +146,7 @@ def test_an_absent_server_gives_one_line():
 def timeless(value):
     """A report without the times of arrival, which differ between two readings of a file that has none."""
     if isinstance(value, dict):
-        times = ("began_at", "detected_at", "resolved_at", "time", "first_seen")
+        times = ("revision", "began_at", "detected_at", "resolved_at", "time", "first_seen")
         return {key: timeless(item) for key, item in value.items() if key not in times}
     return [timeless(item) for item in value] if isinstance(value, list) else value
 

@@ -18,8 +18,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 def print_report(report: Report, as_json: bool) -> None:
     if as_json:
         click.echo(report.model_dump_json(indent=2).encode())
-    else:
-        Console(highlight=False, markup=False, emoji=False).print(render(report))
+        return
+    console = Console(highlight=False, markup=False, emoji=False)
+    with console.capture() as captured:
+        console.print(render(report))
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 @click.command()

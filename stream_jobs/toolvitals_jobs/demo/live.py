@@ -16,8 +16,9 @@ from toolvitals_jobs.demo.conversation import Conversation, run_tool
 from toolvitals_jobs.demo.fleet import NEW_MODEL, TRAVEL, Agent
 
 OUTAGE_TOOL: Final = "track_parcel"
-OUTAGE_SECONDS: Final = (8, 25)
-"""From and until, after the start."""
+_OUTAGE_AFTER_SECONDS: Final = 8
+_LONGEST_OUTAGE_SECONDS: Final = 90
+_MENDED_AFTER_SECONDS: Final = 5
 
 
 class Story:
@@ -26,18 +27,21 @@ class Story:
     def __init__(self, say: Callable[[str], object]) -> None:
         self._say = say
         self._started = time.monotonic()
-        self._told: set[str] = set()
+        self._told: dict[str, float] = {}
 
     @property
     def outage(self) -> bool:
-        return OUTAGE_SECONDS[0] < time.monotonic() - self._started < OUTAGE_SECONDS[1]
+        """It lasts until shortly after the fleet's breaker has opened."""
+        begins = self._started + _OUTAGE_AFTER_SECONDS
+        ends = self._told.get("breaker", begins + _LONGEST_OUTAGE_SECONDS) + _MENDED_AFTER_SECONDS
+        return begins < time.monotonic() < ends
 
     def has_told(self, name: str) -> bool:
         return name in self._told
 
     def tell(self, name: str, text: str) -> None:
         if name not in self._told:
-            self._told.add(name)
+            self._told[name] = time.monotonic()
             self._say(text)
 
 

@@ -1,0 +1,5 @@
+"""Printing a figure beside its target."""
+
+
+def verdict(label, figure, target, met):
+    print(f"  {label}: {figure} (target {target}): {'met' if met else 'MISSED'}", flush=True)

@@ -1,0 +1,115 @@
+"""The embedded server from request to queryable, with all analysis on, in CPU time of its process.
+
+Arguments: any of native, scaling, analyze. All by default. OTLP has a benchmark of its own, beside Phoenix.
+"""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from benchmarks.figures import verdict
+from benchmarks.traffic import Load, event_bodies
+from tests.corpus import files
+from tests.servers import up
+
+
+def cpu_seconds(pid):
+    return sum(psutil.Process(pid).cpu_times()[:2])
+
+
+def post_all(server, path, bodies, content_type):
+    for body in bodies:
+        while (response := server.post(path, body, headers={"Content-Type": content_type})).status in (
+            429,
+            503,
+        ):
+            time.sleep(0.2)
+        assert response.status == 200, response.data
+
+
+def measure(bodies, calls, path="/v1/events", content_type="application/json"):
+    """Microseconds a call until a report counts them all, and the resident megabytes after each quarter."""
+    with tempfile.TemporaryDirectory() as folder, up(folder) as server:
+        server.report()
+        process, memory = psutil.Process(server.process.pid), []
+        started = cpu_seconds(process.pid)
+        for quarter in range(4):
+            post_all(
+                server,
+                path,
+                bodies[quarter * len(bodies) // 4 : (quarter + 1) * len(bodies) // 4],
+                content_type,
+            )
+            # A read waits until everything acknowledged is stored.
+            assert server.get("/v1/incidents").status == 200
+            memory.append(process.memory_info().rss >> 20)
+        spent = cpu_seconds(process.pid) - started
+        assert server.report()["calls"] == calls
+    return spent / calls * 1e6, memory
+
+
+def native():
+    print("Native events")
+    load = Load(calls=400_000)
+    cost, _ = measure(event_bodies(load), load.calls)
+    verdict("calls with their results", f"{1e6 / cost:,.0f} per CPU-second", "20,000", cost <= 50)
+    cost, _ = measure(event_bodies(load, turns=True), load.calls)
+    print(f"  with a model turn for every call, so twice the events: {1e6 / cost:,.0f} calls per CPU-second")
+
+
+def scaling():
+    usual = Load()
+    base, memory = measure(event_bodies(usual), usual.calls)
+    print(f"Ten times the load. Usual: {usual}: {base:.1f} µs a call, MB by quarter {memory}")
+    for label, load in {
+        "calls": replace(usual, calls=1_000_000),
+        "open runs": replace(usual, open_runs=1_000),
+        "tools": replace(usual, tools=200),
+        "agents": replace(usual, agents=40),
+        "runs of 10,000 calls": replace(usual, open_runs=4, run_length=10_000),
+    }.items():
+        cost, memory = measure(event_bodies(load), load.calls)
+        verdict(label, f"{cost / base:.2f} times, MB by quarter {memory}", "1.5", cost <= 1.5 * base)
+    flood = replace(usual, calls=400_000, invented=True)
+    cost, memory = measure(event_bodies(flood), flood.calls)
+    print(f"  a flood of invented tools and runs: {cost / base:.2f} times, MB by quarter {memory}")
+
+
+def run_analyze(path):
+    command = [sys.executable, "-m", "toolvitals_jobs", "analyze", path, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        calls = json.load(process.stdout)["calls"]
+        usage = os.wait4(process.pid, 0)[2]
+    return calls, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
+
+
+def analyze():
+    print("analyze, as a whole process with its start-up")
+    if not (paths := files("trajectories", "single_turn")):
+        print("  skipped: no corpus; set TOOLVITALS_CORPUS")
+        return
+    lines = [line for path in paths for line in gzip.decompress(path.read_bytes()).splitlines()]
+    with tempfile.TemporaryDirectory() as folder:
+        for copies in (1, 5, 25):
+            path = Path(folder, "corpus.jsonl.gz")
+            with gzip.open(path, "wb", compresslevel=1) as file:
+                for copy in range(copies):
+                    # Each copy's conversations get ids of their own, or they would be dropped as duplicates.
+                    file.writelines(line.replace(b'"id":"', b'"id":"%d/' % copy, 1) + b"\n" for line in lines)
+            calls, cpu, peak = run_analyze(path)
+            figure = f"{calls / cpu:,.0f} per CPU-second, peak {peak} MB"
+            verdict(f"{calls:,} corpus calls", figure, "5,000", calls / cpu >= 5_000)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (native, scaling, analyze)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
