@@ -1,6 +1,7 @@
 import asyncio
 import json
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -118,6 +119,14 @@ def test_a_signal_reaches_the_server_and_our_token_does_not(tmp_path, monkeypatc
         assert proxy.stdout.readline() == b"hello None\n"
         proxy.terminate()
         assert proxy.wait(60) == 128 + signal.SIGTERM
+
+
+def test_a_monitor_that_is_down_costs_no_message():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        command = [*PROXY, "--url", f"http://127.0.0.1:{closed.getsockname()[1]}", "--", *ECHO]
+        done = subprocess.run(command, input=call(1, {}), capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout) == (7, call(1, {}))
 
 
 def test_a_missing_command_is_one_line_and_needs_no_server_extra():

@@ -65,6 +65,7 @@ def test_standard_input(save, monkeypatch):
         (b"42", "not a JSON object"),
         ('{"id": "é", "messages": []}'.encode("cp1252"), "not UTF-8"),
         (b'{"name": "Li"}', "its keys: name"),
+        (b'{"choices": [{"delta": {"content": "a"}}]}', "one event of a stream"),
         (b'{"messages": 3}', "`messages` must be a list"),
         (b'{"messages": [3]}', "must be a JSON object"),
         (b'{"messages": [{"role": "assistant", "tool_calls": 3}]}', "`tool_calls` must be a list"),

@@ -1,6 +1,5 @@
 """What each provider's module supplies, and the steps that they share."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -73,12 +72,10 @@ def merge(reply: Reply, part: Reply) -> None:
 
 
 def fill_ids(reply: Reply) -> None:
-    if all(call.id for call in reply.calls):
-        return
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     for call in reply.calls:
         if not call.id:
             # The name may hold glued-on arguments, which are content.
             name = call.name.partition("{")[0][:64]
-            call.id, call.id_generated = f"{name}#{seen[name]}", True
-            seen[name] += 1
+            seen[name] = number = seen.get(name, -1) + 1
+            call.id, call.id_generated = f"{name}#{number}", True

@@ -30,6 +30,7 @@ from toolvitals.formats.values import (
 )
 
 _MODEL_ROLES: Final = frozenset({"assistant", "ai", "model"})
+_DETAILS: Final = frozenset({"model", "usage", "finish_reason", "refusal"})
 
 
 def requires_call(choice: Any) -> bool:
@@ -51,7 +52,8 @@ def _envelope(body: Json) -> Envelope:
 
 
 def _entries(message: Json) -> list[Entry]:
-    role = text(message.get("role")).strip().lower()
+    if (role := message.get("role")) not in ("assistant", "tool", "user"):
+        role = text(role).strip().lower()
     if role in _MODEL_ROLES:
         return [_reply(message, message)]
     if role in ("tool", "function", "ipython"):
@@ -67,13 +69,11 @@ def _entries(message: Json) -> list[Entry]:
 
 def _reply(message: Json, choice: Json) -> Reply:
     content = message.get("content")
-    reply = Reply(
-        text=joined_text(content),
-        model=text(message.get("model")),
-        finish_reason=text(choice.get("finish_reason")),
-        refusal=text(message.get("refusal")) or None,
-        usage=read_usage(message.get("usage")),
-    )
+    reply = Reply([], joined_text(content) if content else "")
+    if choice is not message or not _DETAILS.isdisjoint(message):
+        reply.model, reply.usage = text(message.get("model")), read_usage(message.get("usage"))
+        reply.finish_reason = text(choice.get("finish_reason"))
+        reply.refusal = text(message.get("refusal")) or None
     for entry in _call_entries(message):
         call = _call(entry)
         # Gateways pad their lists with blank calls.
@@ -143,8 +143,8 @@ class _Choice:
         current = self.by_index.get(index)
         if call_id in self.by_id and not (index and name and current is None):
             current = current if index and current and current.call.id == call_id else self.by_id[call_id]
-        if current and call_id == current.call.id != "" and name and piece == "".join(current.pieces) != "":
-            return  # The whole call, sent once more at the end.
+        if current and name and _sends_again(current, call_id, text(piece)):
+            return
         if current is None or _starts_another(current, call_id, name, text(piece)):
             current = StreamedCall(RawCall("", {"input": ""} if is_custom else ""))
             self.calls.append(current)
@@ -169,6 +169,11 @@ class _Choice:
             finish_reason=self.finish_reason,
             refusal=self.refusal or ("" if filtered else None),
         )
+
+
+def _sends_again(current: StreamedCall, call_id: str, piece: str) -> bool:
+    """Some servers end with the whole call once more."""
+    return call_id == current.call.id != "" and piece.endswith("}") and piece == "".join(current.pieces)
 
 
 def _starts_another(current: StreamedCall, call_id: str, name: str, piece: str) -> bool:

@@ -1,9 +1,10 @@
 """A request to a model, or a stored conversation. Messages are read only when asked for."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Final
+from typing import Any
 
 import msgspec
 
@@ -20,7 +21,7 @@ from toolvitals.formats.model import (
 from toolvitals.formats.tools import without_hosted
 from toolvitals.formats.values import Json, decode, joined_text, require_object, text
 
-_HOSTED_MARK: Final = b'"mcp'
+_HOSTED = re.compile(rb'"mcp(?:"|_server|_toolset"|Servers")')
 
 
 @dataclass(slots=True)
@@ -114,16 +115,19 @@ class Request:
 
     def _turns(self, start: int) -> Iterator[tuple[int, Entry]]:
         turn: tuple[int, Reply] | None = None
-        for index in range(start, len(self.messages)):
-            for entry in self._entries(index):
-                if turn and self._dialect.split_turns and isinstance(entry, Reply):
+        read, split_turns = self._dialect.entries, self._dialect.split_turns
+        for index, message in enumerate(self.messages[start:], start):
+            for entry in read(
+                message if isinstance(message, dict) else require_object(message, "each message")
+            ):
+                if turn and split_turns and isinstance(entry, Reply):
                     merge(turn[1], entry)
                     continue
                 # A tool search runs within a turn, and what it loads serves that turn's calls.
                 if turn and not (isinstance(entry, ToolChange) and entry.added and not turn[1].calls):
                     yield turn
                     turn = None
-                if isinstance(entry, Reply):
+                if split_turns and isinstance(entry, Reply):
                     turn = index, entry
                 else:
                     yield index, entry
@@ -153,7 +157,7 @@ def _toolset(tools: Any) -> Toolset:
         raise FormatError("`tools` must be a list")
     encoded = bytes(tools) if isinstance(tools, msgspec.Raw) else None
     try:
-        if encoded is not None and _HOSTED_MARK not in encoded:
+        if encoded is not None and not _HOSTED.search(encoded):
             return Toolset.from_json(encoded)
     except ValueError:
         pass  # Lone surrogates or huge numbers, which `decode` takes.

@@ -66,7 +66,10 @@ def _with_namespaces(tools: Iterable[Any]) -> list[ToolDefinition]:
 
 def _definitions(tools: Any) -> Iterator[ToolDefinition]:
     tools = _plain(tools)
-    if isinstance(tools, ToolDefinition):
+    if isinstance(tools, list | tuple):
+        for entry in map(_plain, tools):
+            yield from _entry(entry) if isinstance(entry, dict) else _definitions(entry)
+    elif isinstance(tools, ToolDefinition):
         yield tools
     elif isinstance(tools, type) and hasattr(tools, "model_json_schema"):
         schema = tools.model_json_schema()
@@ -78,20 +81,20 @@ def _definitions(tools: Any) -> Iterator[ToolDefinition]:
             yield ToolDefinition(name=clean(str(name), 500), parameters=_schema(schema))
     elif isinstance(tools, Mapping):
         yield from _entry(tools)
-    elif isinstance(tools, list | tuple):
-        for entry in tools:
-            entry = _plain(entry)
-            yield from _entry(entry) if isinstance(entry, Mapping) else _definitions(entry)
 
 
 def _entry(entry: Mapping[str, Any]) -> Iterator[ToolDefinition]:
-    if _is_hosted(entry):
-        return
-    for key in _GROUPS:
-        if isinstance(entry.get(key), list | tuple):
-            yield from _definitions(entry[key])
+    if entry.get("type") != "function":
+        if _is_hosted(entry):
             return
-    entry = next((entry[key] for key in _WRAPPERS if isinstance(entry.get(key), Mapping)), entry)
+        for key in _GROUPS:
+            if isinstance(entry.get(key), list | tuple):
+                yield from _definitions(entry[key])
+                return
+    for key in _WRAPPERS:
+        if key in entry and isinstance(inner := _plain(entry[key]), dict):
+            entry = inner
+            break
     if isinstance(name := entry.get("name"), str):
         description = entry.get("description")
         yield ToolDefinition(
@@ -111,19 +114,24 @@ def _names_to_schemas(tools: Mapping[str, Any]) -> bool:
 
 def _plain(value: Any) -> Any:
     """SDKs hand out their definitions as pydantic objects."""
-    if hasattr(value, "model_dump") and not isinstance(value, type | ToolDefinition):
+    if isinstance(value, (dict, list, type, ToolDefinition)):
+        return value
+    if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return value
+    return dict(value) if isinstance(value, Mapping) else value
 
 
 def _first_schema(entry: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any] | bool | None:
-    return next((_schema(entry[key]) for key in keys if entry.get(key) is not None), None)
+    for key in keys:
+        if entry.get(key) is not None:
+            return _schema(entry[key])
+    return None
 
 
 def _schema(schema: Any) -> dict[str, Any] | bool | None:
     if isinstance(schema, type) and hasattr(schema, "model_json_schema"):
         return dict(schema.model_json_schema())
-    if isinstance(schema, Mapping):
+    if isinstance(schema, (dict, Mapping)):
         # Bedrock wraps its schemas in {"json": ...}.
         return _schema(schema["json"]) if schema.keys() == {"json"} else _storable(dict(schema))
     if schema is None or isinstance(schema, bool):

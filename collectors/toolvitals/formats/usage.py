@@ -67,7 +67,10 @@ def _gemini(reported: Json) -> Usage:
 
 
 def _first(reported: Json, *keys: str) -> int:
-    return next((count(reported[key]) for key in keys if reported.get(key)), 0)
+    for key in keys:
+        if value := reported.get(key):
+            return count(value)
+    return 0
 
 
 _READERS = (

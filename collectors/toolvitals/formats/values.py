@@ -105,6 +105,8 @@ def identifier(value: Any) -> str:
 
 
 def count(value: Any) -> int:
+    if isinstance(value, str) and value.isdecimal() and len(value) <= 10:
+        value = int(value)
     return int(value) if isinstance(value, int | float) and 0 <= value <= _MAX_COUNT else 0
 
 

@@ -45,6 +45,6 @@ def mcp(command: tuple[str, ...], guard: bool, shadow: bool, **options: Any) -> 
         server = start_server(command)
     except OSError as error:
         raise CommandError(f"cannot run {command[0]}: {error.strerror}") from error
-    code = Proxy(server, watcher and Relay(watcher)).run()
+    code = Proxy(server, Relay(watcher) if watcher else None).run()
     toolvitals.shutdown()
     sys.exit(code)

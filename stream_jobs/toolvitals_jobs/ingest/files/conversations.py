@@ -73,7 +73,7 @@ def _withheld(given: Any) -> dict[str, int]:
     if not isinstance(given, list | dict):
         return {}
     groups = [obj(group).values() for group in given] if isinstance(given, list) else given.items()
-    found = {}
+    found: dict[str, int] = {}
     for group in groups:
         values = [item for value in group for item in (value if isinstance(value, list) else [value])]
         indexes = [int(value) for value in values if type(value) is int or text(value).isdecimal()]
@@ -93,6 +93,7 @@ class _Run:
         label: list[str] | None,
     ) -> None:
         self._reading, self._request, self._context, self._label = reading, request, context, label
+        self._opening = context.copy()
         self._success = shared.success_of(fields)
         self._withheld = _withheld(fields.get("withheld_tools"))
         self._changes: list[ToolChange] = []
@@ -120,7 +121,7 @@ class _Run:
 
     def finish(self) -> list[Event]:
         end = RunEndEvent(**shared.place(self._context), success=self._success)
-        return [*self._reading.announce(self._used.values(), self._context), *self._events, end]
+        return [*self._reading.announce(self._used.values(), self._opening), *self._events, end]
 
     def _offer(self, change: ToolChange) -> None:
         self._changes.append(change)

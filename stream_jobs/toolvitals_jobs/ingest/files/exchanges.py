@@ -25,7 +25,7 @@ _LOOKALIKES: Final = 16
 
 def payloads_of(record: Json) -> list[Any]:
     """The events of a recorded stream, or a list holding the response's body."""
-    response = next((record[key] for key in RESPONSE_KEYS if record.get(key) is not None), [])
+    response: Any = next((record[key] for key in RESPONSE_KEYS if record.get(key) is not None), [])
     # Batch results and HTTP recorders keep the status beside the body.
     response = obj(response).get("body", response)
     if isinstance(response, str) and not response.lstrip().startswith(("{", "[")):
@@ -33,6 +33,15 @@ def payloads_of(record: Json) -> list[Any]:
         return decoder.feed(response.encode(errors="replace")) + decoder.close()
     response = decode(response) if isinstance(response, str) else response
     return [response] if isinstance(response, dict) else require_list(response, "response")
+
+
+def is_stream_event(payload: Json) -> bool:
+    choices = require_list(payload.get("choices"), "choices")
+    return (
+        any("delta" in obj(choice) and "message" not in choice for choice in choices)
+        or text(payload.get("type")).startswith(("response.", "message_", "content_block_"))
+        or not payload.keys().isdisjoint(("event_type", "messageStart", "contentBlockStart"))
+    )
 
 
 def request_of(record: Json) -> Json:
@@ -163,7 +172,7 @@ def _format(record: Json, path: str, body: Json, payloads: list[Any]) -> Format:
 
 
 def _replies(form: Format, record: Json, payloads: list[Any]) -> list[Reply]:
-    first = obj(payloads[0]) if len(payloads) == 1 else {}
-    is_chunk = any("delta" in obj(choice) for choice in require_list(first.get("choices"), "choices"))
-    whole = first and record.get("response") is not None and not is_chunk
-    return form.read_response(first if whole else payloads)
+    whole = (
+        len(payloads) == 1 and record.get("response") is not None and not is_stream_event(obj(payloads[0]))
+    )
+    return form.read_response(obj(payloads[0]) if whole else payloads)

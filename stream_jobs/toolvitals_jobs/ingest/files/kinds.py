@@ -13,7 +13,13 @@ from toolvitals.formats.values import Json, decode, obj
 from toolvitals_jobs.ingest.events import parse_event
 from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.conversations import read_conversation
-from toolvitals_jobs.ingest.files.exchanges import RESPONSE_KEYS, Exchanges, payloads_of, request_of
+from toolvitals_jobs.ingest.files.exchanges import (
+    RESPONSE_KEYS,
+    Exchanges,
+    is_stream_event,
+    payloads_of,
+    request_of,
+)
 from toolvitals_jobs.ingest.files.mcp_logs import McpLog
 from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.otlp import Span, spans_from_json
@@ -48,6 +54,10 @@ class RecordReader:
             return self._mcp.read(record["message"], record, time_of(record))
         if "kind" in record or "tool" in record:
             return self._own(record)
+        if is_stream_event(record):
+            raise FormatError(
+                "one event of a stream: put a stream's events in one record, as `response_events`"
+            )
         if format_of_response(record):
             return self._exchange({"response": record})
         keys = ", ".join(key[:30] for key in list(record)[:6])

@@ -14,6 +14,9 @@ _HELD: Final = 1_000
 
 
 class McpLog:
+    _link: str
+    """A digest of the connection so far."""
+
     def __init__(self, reading: shared.Reading) -> None:
         self._reading = reading
         self._start({})

@@ -1,10 +1,10 @@
 """From paths to events. A bad record is reported with its file and line, and never costs the rest."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Final
 
 from pydantic import ValidationError
@@ -41,7 +41,7 @@ class Rejection:
 
 
 def read_files(
-    paths: Iterable[str | os.PathLike[str]],
+    paths: Iterable[str | Path],
     *,
     judge: Judge,
     agent: str | None = None,
@@ -54,7 +54,7 @@ def read_files(
     `agent` and `environment` serve records that name none. `on_progress` is given each number of bytes read.
     """
     reader = RecordReader(shared.Reading(judge, agent or "default", environment or "default"))
-    for path in map(os.fspath, paths):
+    for path in map(str, paths):
         name = "standard input" if path == "-" else path
         try:
             with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:

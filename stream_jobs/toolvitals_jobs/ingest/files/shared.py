@@ -33,7 +33,7 @@ class Reading:
             context["task"] = name(fields["task_id"])
         for key in _SLICES:
             if key in fields and (value := name(fields[key])):
-                context[key] = value  # type: ignore[literal-required]
+                context[key] = value
         return context
 
     def announce(self, toolsets: Iterable[Toolset | None], context: Context) -> list[Event]:
@@ -102,5 +102,5 @@ def expected_tools(fields: Json) -> list[str] | None:
 
 
 def milliseconds(fields: Json) -> float | None:
-    value = fields.get("latency_ms", fields.get("duration_ms"))
-    return value if isinstance(value, int | float) and 0 <= value < 1e12 else None
+    value: Any = fields.get("latency_ms", fields.get("duration_ms"))
+    return value if type(value) in (int, float) and 0 <= value < 1e12 else None

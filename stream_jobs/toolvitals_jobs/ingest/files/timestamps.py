@@ -1,7 +1,6 @@
 """Times as files spell them. One without a zone is UTC, so that no result depends on the machine."""
 
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Final
 
@@ -11,6 +10,7 @@ from toolvitals.formats.model import FormatError
 from toolvitals.formats.values import Json
 
 _KEYS: Final = ("timestamp", "time", "created_at", "created", "createTime", "start_time", "started_at", "ts")
+_ANY_KEY: Final = frozenset(_KEYS)
 _LATEST: Final = 4e9
 _NUMBER = re.compile(r"\d{9,}(?:\.\d+)?")
 _CJK_DATE = re.compile(r"(\d{4})\s*[年년]\s*(\d+)\s*[月월]\s*(\d+)\s*[日일]")
@@ -19,9 +19,10 @@ _ZONE_NOISE = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\s*\(.*\)$|\[.*\]$")
 
 
 def time_of(record: Json) -> float | None:
-    for key in _KEYS:
-        if value := record.get(key):
-            return read_time(value)
+    if not _ANY_KEY.isdisjoint(record):
+        for key in _KEYS:
+            if value := record.get(key):
+                return read_time(value)
     return None
 
 
@@ -45,8 +46,13 @@ def read_time(value: Any) -> float:
 
 
 def _from_text(text: str) -> float:
-    with suppress(ValueError):
+    try:
         return _seconds(datetime.fromisoformat(text))
+    except ValueError:
+        return _from_free_text(text)
+
+
+def _from_free_text(text: str) -> float:
     tidy = _ZONE_NOISE.sub("", _CJK_DATE.sub(r"\1-\2-\3 ", text[:100]))
     dotted, year_first = bool(re.match(r"\d\d?\.", tidy)), bool(re.match(r"\d{4}", tidy))
     try:
