@@ -25,7 +25,8 @@ BYTES_TARGET = 150
 BATCH_CALLS = 10_000
 SIZES = """
 SELECT table, sum(bytes_on_disk) AS bytes FROM system.parts
-WHERE active AND database = currentDatabase() AND table NOT IN ('inbox', 'marks') GROUP BY table ORDER BY bytes DESC
+WHERE active AND database = currentDatabase() AND table NOT IN ('inbox', 'marks')
+GROUP BY table ORDER BY bytes DESC
 """
 
 

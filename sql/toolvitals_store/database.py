@@ -1,13 +1,16 @@
 """A pool of connections that runs named statements, the same on chdb and over HTTP."""
 
 import errno
+import struct
 import threading
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Final
 
 import msgspec
 from clickhouse_connect.driver import Client
+from clickhouse_connect.driver.common import write_leb128
 from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError, StreamFailureError
 from urllib3.exceptions import HTTPError
 
@@ -22,6 +25,8 @@ _NOT_ENOUGH_SPACE: Final = 243
 _REFUSED_LOGIN: Final = (192, 193, 194, 516)
 # Time-outs, network faults, too many queries or parts, no memory, shutting down.
 _PASSING: Final = (159, 202, 209, 210, 236, 241, 242, 252, 394, 439)
+# Rows come in batches already, so a server that gathered more would only add delay.
+_INSERT_SETTINGS: Final = {"async_insert": 0, "input_format_parallel_parsing": 0}
 _encode_lines: Final = msgspec.json.Encoder().encode_lines
 
 
@@ -77,21 +82,31 @@ class Database:
                 yield from (dict(zip(names, row, strict=True)) for row in block)
 
     def insert(self, table: str, rows: Sequence[Any]) -> None:
-        """Rows are array-like structs or tuples, with a value for each column in order."""
+        """Rows are array-like structs, or tuples with a value for each column in order."""
         if not rows:
             return
         try:
             block = _encode_lines(rows)
         except UnicodeEncodeError:
             block = _encode_lines(_encodable(rows))
+        # NaN is encoded as null. Only effects can hold it outside a nullable column, and allowing it is slow.
+        settings = {**_INSERT_SETTINGS, "input_format_null_as_default": int(table == "effects")}
+        columns = getattr(rows[0], "__struct_fields__", None)
         with self._client() as client:
-            client.raw_insert(table, insert_block=block, fmt="JSONCompactEachRow")
+            client.raw_insert(table, columns, block, settings, "JSONCompactEachRow")
 
-    def insert_binary(self, table: str, rows: Iterable[Sequence[Any]]) -> None:
-        """The same for rows that hold bytes."""
-        block = b"".join(msgspec.msgpack.encode(value) for row in rows for value in row)
+    def insert_binary(self, table: str, rows: Iterable[Sequence[int | float | str | bytes]]) -> None:
+        """The same for rows that hold bytes. The columns must be Int64, Float64 or String."""
+        block = bytearray()
+        for value in chain.from_iterable(rows):
+            if isinstance(value, int | float):
+                block += struct.pack("<q" if isinstance(value, int) else "<d", value)
+            else:
+                data = value.encode() if isinstance(value, str) else value
+                write_leb128(len(data), block)
+                block += data
         with self._client() as client:
-            client.raw_insert(table, insert_block=block, fmt="MsgPack")
+            client.raw_insert(table, None, bytes(block), _INSERT_SETTINGS, "RowBinary")
 
     def mark(self, name: str) -> int:
         """A named number; 0 if it was never set."""

@@ -32,7 +32,9 @@ class Inbox:
             # A failed insert may still have landed, so its offsets are never used again.
             self._end += len(entries)
             if entries:
-                rows = ((self._generation, e.offset, arrived, len(e.payload), e.payload) for e in entries)
+                rows = (
+                    (self._generation, e.offset, float(arrived), len(e.payload), e.payload) for e in entries
+                )
                 self._database.insert_binary("inbox", rows)
             return entries
 

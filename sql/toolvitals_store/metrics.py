@@ -15,6 +15,7 @@ class Rate:
     complement: bool = False
     """The rate is the share that are not hits."""
     higher_is_better: bool = False
+    more_hits: str = ""
 
     def of(self, counts: Mapping[str, Any]) -> float | None:
         """None where nothing could be judged.
@@ -25,7 +26,7 @@ class Rate:
         total = counts.get(self.total)
         if not total:
             return None
-        hits = counts[self.hits]
+        hits = min(counts[self.hits] + counts.get(self.more_hits, 0), total)
         return float((total - hits if self.complement else hits) / total)
 
 
@@ -41,7 +42,8 @@ RATES: Final = {
     "retry_rate": Rate("retries", "calls"),
     "storm_rate": Rate("storms", "calls"),
     "overuse_rate": Rate("overuses", "calls"),
-    "refusal_rate": Rate("refusals", "turns"),
+    # When a run's budget runs out, the finding is on the call that was refused.
+    "refusal_rate": Rate("refusals", "turns", more_hits="call_refusals"),
     "self_repair_rate": Rate("repaired_failures", "failures", higher_is_better=True),
 }
 

@@ -8,7 +8,6 @@ from msgspec import Struct
 from pydantic import BaseModel, Field, TypeAdapter
 
 from toolvitals_store.database import Database
-from toolvitals_store.filters import Filters
 from toolvitals_store.incidents import Notification
 
 
@@ -82,9 +81,6 @@ class Outbox:
     def deliveries(self) -> list[Delivery]:
         """Those of unfinished messages, and of earlier messages about the same incidents."""
         return [Delivery(**row) for row in self._database.query("outbox/deliveries")]
-
-    def recent(self, filters: Filters) -> list[Delivery]:
-        return [Delivery(**row) for row in self._database.query("outbox/recent", filters.parameters())]
 
     def record(self, deliveries: Sequence[Delivery]) -> None:
         for delivery in deliveries:

@@ -10,6 +10,7 @@ from typing import Any, Final, Self, TypeVar
 
 import msgspec
 
+from toolvitals.digests import call_key
 from toolvitals_store import checkpoints, erasure, location, schema
 from toolvitals_store.database import Database
 from toolvitals_store.filters import Filters
@@ -105,10 +106,12 @@ class Store:
                 }
                 calls += self._recall("calls", CallRow, where)
                 turns += self._recall("turns", TurnRow, where)
+        for turn in turns:
+            turn.id = call_key(agent, environment, turn.run, turn.turn, -1)
         return calls, turns
 
     def _recall(self, table: str, kind: type[_Row], where: dict[str, Any]) -> list[_Row]:
-        lines = self.database.raw("store/recall", {"table": table, **where}, "JSONCompactEachRow")
+        lines = self.database.raw(f"store/recall_{table}", where, "JSONCompactEachRow")
         # Not strict: some servers put 64-bit integers in quotes.
         return msgspec.json.Decoder(kind, strict=False).decode_lines(lines)
 

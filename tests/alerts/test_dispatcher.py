@@ -7,9 +7,9 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.alerts.receiver import Receiver
-from tests.store.rows import START_MS, call, incident
+from tests.store.rows import START_MS, call, incident, select
 from toolvitals_jobs.alerts import AlertSettings, Dispatcher
-from toolvitals_store import Filters, Store, StoreUnavailable
+from toolvitals_store import Store, StoreUnavailable
 from toolvitals_store.incidents import Notification
 from toolvitals_store.rows import ActionRow, Rows
 
@@ -37,6 +37,11 @@ def silence(store, clock, target, seconds):
         "support", "default", f"s{now}", now, now * 1000, "silence", target, (now + seconds) * 1000, "", ""
     )
     store.write(Rows(actions=[row]))
+
+
+def fates(store):
+    rows = select(store, "SELECT status, detail FROM deliveries FINAL WHERE destination != ''")
+    return [(row["status"], row["detail"]) for row in rows]
 
 
 def types(receiver):
@@ -115,7 +120,7 @@ def test_retry_after_as_a_date_a_redirect_and_a_refusal(store, receiver):
         assert dispatcher.run_once() == 0
         attempts.append(len(receiver.requests))
     assert attempts == [1, 1, 2, 3, 3]
-    assert [(d.status, d.detail) for d in store.outbox.recent(Filters())] == [("failed", "HTTP 410")]
+    assert fates(store) == [("failed", "HTTP 410")]
 
 
 def test_a_success_is_not_repeated_when_the_store_fails_to_record_it(store, receiver, monkeypatch):
@@ -186,7 +191,7 @@ def test_old_news_is_given_up(store, receiver):
         Dispatcher(store, AlertSettings(url=receiver.url), clock=Clock(time.time() + 4 * 86_400)).run_once()
         == 0
     )
-    assert [delivery.status for delivery in store.outbox.recent(Filters())] == ["skipped"]
+    assert fates(store) == [("skipped", "not delivered within three days")]
 
 
 def test_one_digest_a_day_at_the_local_time(store, receiver):

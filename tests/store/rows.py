@@ -52,7 +52,9 @@ def call(seq=0, **fields):
 
 def turn(seq=0, **fields):
     defaults = {"finish_reason": "tool_calls", "latency_ms": None, "builtin_calls": 0}
-    return TurnRow(**_shared(seq, fields) | defaults | fields)
+    row = TurnRow(**_shared(seq, fields) | defaults | fields)
+    row.id = call_key(row.agent, row.environment, row.run, row.turn, -1)
+    return row
 
 
 def incident(id="incident-1", **fields):
@@ -67,3 +69,12 @@ def incident(id="incident-1", **fields):
         "detected_at_call": 510,
     }
     return Incident(id=id, **defaults | fields)
+
+
+def select(store, text):
+    with store.database._client() as client:
+        return list(client.query(text).named_results())
+
+
+def total(store, table, column):
+    return select(store, f"SELECT sum({column}) AS n FROM {table} FINAL")[0]["n"]

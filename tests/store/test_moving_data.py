@@ -2,8 +2,7 @@ import json
 import time
 
 from tests import corpus
-from tests.store.rows import START_MS, call, incident, turn
-from tests.store.test_rows import select, total
+from tests.store.rows import START_MS, call, incident, select, total, turn
 from toolvitals_jobs.cli.analyze import load_files
 from toolvitals_store import Filters, Store
 from toolvitals_store.export import export

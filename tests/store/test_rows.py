@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import pytest
 
-from tests.store.rows import START_MS, call, incident, turn
+from tests.store.rows import START_MS, call, incident, select, total, turn
 from toolvitals_store import Filters, StoreError, rows
 from toolvitals_store.metrics import RATES, latency_quantile
 from toolvitals_store.report import build_report
@@ -24,15 +24,6 @@ HOSTILE = [
 ]
 
 
-def select(store, text):
-    with store.database._client() as client:
-        return list(client.query(text).named_results())
-
-
-def total(store, table, column):
-    return select(store, f"SELECT sum({column}) AS n FROM {table} FINAL")[0]["n"]
-
-
 @pytest.mark.parametrize(
     "table", ["call", "turn", "run", "definition", "loss", "effect", "action", "document"]
 )
@@ -49,7 +40,7 @@ def test_the_highest_revision_wins_whatever_the_order(store):
         store.write(Rows(calls=[row, call(1, run="other")], turns=[turn(0, result_chars_by_tool={"查": 3})]))
     calls, turns = store.recall("support", "default", ["run-1", "absent"])
     assert calls == [answered]
-    assert [row.result_chars_by_tool for row in turns] == [{"查": 3}]
+    assert [(row.id, row.result_chars_by_tool) for row in turns] == [(turn(0).id, {"查": 3})]
     assert store.recall("other agent", "default", ["run-1"]) == ([], [])
     assert next(store.calls()) == answered
 

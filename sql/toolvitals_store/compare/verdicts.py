@@ -79,7 +79,10 @@ def _pairs(a: Units, b: Units) -> Iterator[tuple[str, list[_Pair]]]:
 
 
 def _rate(side: Units, rate: Rate) -> Estimate | None:
-    found = side.ratio(side.column(rate.hits), side.column(rate.total))
+    hits, totals = side.column(rate.hits), side.column(rate.total)
+    if rate.more_hits:
+        hits = (hits + side.column(rate.more_hits)).clip(max=totals)
+    found = side.ratio(hits, totals)
     return (
         replace(found, value=1 - found.value, influence=-found.influence)
         if found and rate.complement

@@ -2,6 +2,8 @@
 -- Times are epoch milliseconds, except `arrived` (seconds), from which retention counts.
 -- Read the Replacing and Aggregating tables with FINAL.
 
+-- Plain strings: LowCardinality takes twice as long to insert, and compression does as well without it.
+-- A run's rows lie in their own order, in which neighbours differ least.
 CREATE TABLE IF NOT EXISTS calls (
     agent LowCardinality(String),
     environment LowCardinality(String),
@@ -16,14 +18,14 @@ CREATE TABLE IF NOT EXISTS calls (
     depth Int32 CODEC(T64, ZSTD),
     step Int32 CODEC(T64, ZSTD),
     after_user Bool,
-    tool LowCardinality(String),
+    tool String,
     call_id String,
-    model LowCardinality(String),
+    model String,
     provider String,
     fingerprint String,
-    prompt_version LowCardinality(String),
-    release LowCardinality(String),
-    variant LowCardinality(String),
+    prompt_version String,
+    release String,
+    variant String,
     task String,
     toolset String,
     tools_offered Nullable(Int32),
@@ -40,10 +42,10 @@ CREATE TABLE IF NOT EXISTS calls (
     similarity_checked Bool,
     programmatic Bool,
     polling Bool,
-    findings Array(LowCardinality(String)),
+    findings Array(String),
     details Array(Tuple(String, String, String, String, String)),
     parameter String,
-    error_kind LowCardinality(String),
+    error_kind String,
     failed Bool,
     answered Bool,
     settled Bool,
@@ -52,31 +54,33 @@ CREATE TABLE IF NOT EXISTS calls (
     latency_ms Nullable(Float32),
     result String,
     result_clipped Bool,
-    state LowCardinality(String),
-    previous_state LowCardinality(String),
+    state String,
+    previous_state String,
     in_storm Bool,
     overused Bool,
     repaired Bool,
     route String,
-    guard_action LowCardinality(String),
+    guard_action String,
     blocked Bool,
     shadow Bool,
     guard_reason String,
     repairs Array(String),
     confidence Nullable(Float32),
     ran_as String,
+    position Int32,
     INDEX by_run run TYPE bloom_filter(0.0001) GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(revision)
 PARTITION BY intDiv(arrived, 604800)
 PRIMARY KEY (agent, environment, intDiv(time_ms, 60000))
-ORDER BY (agent, environment, intDiv(time_ms, 60000), run, id)
-SETTINGS $table_settings;
+ORDER BY (agent, environment, intDiv(time_ms, 60000), run, step, id)
+SETTINGS $table_settings, $few_merges;
 
+-- `id` is a digest of agent, environment, run and turn, so it takes no space here.
 CREATE TABLE IF NOT EXISTS turns (
     agent LowCardinality(String),
     environment LowCardinality(String),
     time_ms Int64 CODEC(Delta, ZSTD),
-    id UInt64 CODEC(NONE),
+    id UInt64 EPHEMERAL,
     revision UInt64 CODEC(T64, ZSTD),
     arrived Int64 CODEC(T64, ZSTD),
     shard Int32,
@@ -85,19 +89,19 @@ CREATE TABLE IF NOT EXISTS turns (
     turn String,
     depth Int32 CODEC(T64, ZSTD),
     step Int32 CODEC(T64, ZSTD),
-    model LowCardinality(String),
-    provider LowCardinality(String),
+    model String,
+    provider String,
     fingerprint String,
-    prompt_version LowCardinality(String),
-    release LowCardinality(String),
-    variant LowCardinality(String),
+    prompt_version String,
+    release String,
+    variant String,
     task String,
     toolset String,
     tools_offered Nullable(Int32),
     finish_reason String,
     latency_ms Nullable(Float32),
     builtin_calls Int32,
-    findings Array(LowCardinality(String)),
+    findings Array(String),
     details Array(Tuple(String, String, String, String, String)),
     has_usage Bool,
     input_tokens Int32 CODEC(T64, ZSTD),
@@ -112,14 +116,14 @@ CREATE TABLE IF NOT EXISTS turns (
     result_chars_by_tool Map(String, Int32),
     wasted Bool,
     in_storm Bool,
-    state LowCardinality(String),
-    previous_state LowCardinality(String),
+    state String,
+    previous_state String,
     INDEX by_run run TYPE bloom_filter(0.0001) GRANULARITY 1
 ) ENGINE = ReplacingMergeTree(revision)
 PARTITION BY intDiv(arrived, 604800)
 PRIMARY KEY (agent, environment, intDiv(time_ms, 60000))
-ORDER BY (agent, environment, intDiv(time_ms, 60000), run, id)
-SETTINGS $table_settings;
+ORDER BY (agent, environment, intDiv(time_ms, 60000), run, depth, turn)
+SETTINGS $table_settings, $few_merges;
 
 CREATE TABLE IF NOT EXISTS runs (
     agent LowCardinality(String),
@@ -214,7 +218,7 @@ CREATE TABLE IF NOT EXISTS incidents (
     body String
 ) ENGINE = ReplacingMergeTree(revision)
 ORDER BY (agent, environment, id)
-SETTINGS $table_settings;
+SETTINGS $table_settings, min_age_to_force_merge_seconds = 3600;
 
 -- The outbox: `body` is a Notification or a Digest as JSON, and `deliveries` says what became of it.
 CREATE TABLE IF NOT EXISTS notifications (

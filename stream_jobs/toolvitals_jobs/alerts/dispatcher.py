@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Final
 from zoneinfo import ZoneInfo
@@ -43,7 +43,7 @@ class Dispatcher:
         self._routes = settings.all_routes
         self._wording = Wording(settings.base_url or base_url, ZoneInfo(settings.timezone))
         self._unrecorded: list[Delivery] = []
-        self._attempts: dict[str, deque[float]] = defaultdict(deque)
+        self._attempts: dict[str, list[float]] = defaultdict(list)
         self._busy_until: dict[str, float] = defaultdict(float)
         self._additions = 0
         self._poll_at = self._digest_at = 0.0
@@ -57,11 +57,9 @@ class Dispatcher:
         outbox, now = self._store.outbox, self._clock()
         if now < self._poll_at and outbox.additions == self._additions:
             return 0
-        additions = outbox.additions
+        self._additions, self._poll_at = outbox.additions, now + _POLL_SECONDS
         messages = [message for message in outbox.unfinished() if self._owns(*owner(message))]
-        sent = self._dispatch(messages) if messages else 0
-        self._additions, self._poll_at = additions, now if messages else now + _POLL_SECONDS
-        return sent
+        return self._dispatch(messages) if messages else 0
 
     def _dispatch(self, messages: list[Message]) -> int:
         known: dict[_Subject, list[Delivery]] = defaultdict(list)
@@ -125,8 +123,10 @@ class Dispatcher:
         if route is None:
             self._finish(delivery, "skipped", "its route was removed")
             return False
-        if now * 1000 < delivery.next_ms or not self._take_turn(route, now):
+        if (due := max(delivery.next_ms / 1000, self._free_at(route))) > now:
+            self._poll_at = min(self._poll_at, due)
             return False
+        self._attempts[route.name] = [*self._attempts[route.name], now][-route.per_minute :]
         attempt = post(route, *request_for(route, message, self._wording.text(message, now), now))
         delivery.attempts += 1
         if attempt.succeeded or attempt.hopeless:
@@ -135,6 +135,7 @@ class Dispatcher:
             wait = max(attempt.retry_after, min(_FIRST_WAIT * 2 ** (delivery.attempts - 1), _LONGEST_WAIT))
             delivery.next_ms, delivery.detail = int((self._clock() + wait) * 1000), attempt.detail
             self._unrecorded.append(delivery)
+            self._poll_at = min(self._poll_at, delivery.next_ms / 1000)
             if attempt.receiver_is_busy:
                 self._hold(route.name, delivery.next_ms / 1000)
             logger.warning(
@@ -143,16 +144,14 @@ class Dispatcher:
         self._record()
         return attempt.succeeded
 
-    def _take_turn(self, route: Route, now: float) -> bool:
+    def _free_at(self, route: Route) -> float:
+        """When the receiver's own wishes and the rate limits allow the next request."""
         recent = self._attempts[route.name]
-        while recent and recent[0] <= now - 60:
-            recent.popleft()
-        if now < self._busy_until[route.name] or len(recent) >= route.per_minute:
-            return False
-        recent.append(now)
-        if route.format == "slack":
-            self._hold(route.name, now + 1)
-        return True
+        return max(
+            self._busy_until[route.name],
+            recent[0] + 60 if len(recent) == route.per_minute else 0,
+            recent[-1] + 1 if recent and route.format == "slack" else 0,
+        )
 
     def _hold(self, destination: str, until: float) -> None:
         self._busy_until[destination] = max(self._busy_until[destination], until)

@@ -1,0 +1,1 @@
+WHERE $owned AND run IN {runs:Array(String)} AND $period ORDER BY shard, seq
