@@ -8,6 +8,7 @@ import timeit
 from collections.abc import Callable
 from pathlib import Path
 
+from benchmarks.figures import verdict
 from tests import corpus
 from toolvitals.collect.judge import Judge
 from toolvitals.formats.providers import OPENAI_CHAT
@@ -23,8 +24,7 @@ def cpu_seconds(work: Callable[[], object], number: int = 1, repeat: int = 2) ->
 
 
 def report(name: str, figure: float, target: float, beside: str) -> None:
-    verdict = "met" if figure <= target else "missed"
-    print(f"{name}: {figure:.0f} µs ({beside}); target {target} µs: {verdict}")
+    verdict(name, f"{figure:.0f} µs; {beside}", f"{target} µs", figure <= target)
 
 
 def read_folder(folder: str) -> None:
