@@ -106,7 +106,7 @@ def event_bodies(load, **options):
 
 
 def otlp_bodies(tool_spans, seed=1):
-    """Requests of 500 spans, as an exporter batches them. A trace is a root, a model span and 8 tool spans."""
+    """Requests of 500 spans, as exporters send them. A trace is a root, a model span and 8 tool spans."""
     rng, bodies = Random(seed), []
     offer = {f"llm.tools.{n}.tool.json_schema": json.dumps(tool) for n, tool in enumerate(definitions(5))}
     for _ in range(tool_spans // 400):

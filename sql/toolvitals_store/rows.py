@@ -88,6 +88,8 @@ class CallRow(Struct, array_like=True, gc=False):
     repairs: tuple[str, ...] = ()
     confidence: float | None = None
     ran_as: str = ""
+    position: int = 0
+    """Among the calls of its turn."""
 
 
 class TurnRow(Struct, array_like=True, gc=False):

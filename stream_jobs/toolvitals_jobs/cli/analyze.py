@@ -106,7 +106,7 @@ def analyze(
             sys.stdout.buffer.writelines(map(_call_line, store.calls()))
             if not conditions:
                 return
-        report = build_report(store)
+        report = build_report(store, prices=settings.prices)
     if not as_calls:
         print_report(report, as_json)
     exit_if_any_holds(conditions, report)

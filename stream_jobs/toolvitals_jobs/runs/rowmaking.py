@@ -35,6 +35,7 @@ def call_row(event: CallEvent, place: Place, arrived: float, context_tokens: int
         event.arguments_checked, event.labelled, event.similarity_checked, event.programmatic, event.polling,
     )
     # fmt: on
+    row.position = event.position
     if event.findings:
         add_findings(row, event.findings)
     if event.guard:
