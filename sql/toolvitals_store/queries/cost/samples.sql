@@ -17,7 +17,7 @@ FROM (
     FROM turns FINAL
     WHERE $filters AND has_usage AND conversation_chars > 0
         AND (agent, environment, intDiv(time_ms, 60000)) IN (SELECT agent, environment, minute FROM latest)
-    ORDER BY time_ms DESC, id
+    ORDER BY time_ms DESC, run, turn
     LIMIT 1000 BY model
 )
 GROUP BY model
