@@ -53,7 +53,7 @@ def _reset(time: float, state: State, drift: Drift) -> None:
         baselines.relearn(lane, lane.count + 1)
     for gauge in state.gauges.values():
         gauge.usual, gauge.usual_count = 0.0, 0
-    state.rhythm, state.patterns = Rhythm(), []
+    state.rhythm, state.patterns = Rhythm(latest=state.rhythm.latest), []
 
 
 def _forget_run(run: str, state: State) -> None:

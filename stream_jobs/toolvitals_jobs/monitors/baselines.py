@@ -7,6 +7,7 @@ from toolvitals_jobs.monitors.lane import Canary, Lane
 from toolvitals_jobs.monitors.metrics import (
     AMOUNTS,
     ARGUMENT_SHAPE,
+    LATENCY,
     MAIN,
     METRICS,
     POSITIONS,
@@ -115,9 +116,10 @@ def _learn(lane: Lane, probe: Probe, observations: Sequence[Observation], sign: 
 def _forget_levels(lane: Lane, probe: Probe) -> None:
     if probe.tool is not None:
         lane.tools[probe.tool].latency = Level()
+    elif probe.bit == LATENCY:
+        lane.latency = Level()
     else:
-        lane.amounts = Level(lane.amounts.window)
-        lane.tokens_by_depth = [Level() for _ in lane.tokens_by_depth]
+        lane.tokens, lane.tokens_by_place = Level(lane.tokens.size), [Level() for _ in lane.tokens_by_place]
 
 
 def _monitors(lane: Lane) -> Iterator[Probe]:

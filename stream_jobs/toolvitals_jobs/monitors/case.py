@@ -26,7 +26,7 @@ def in_own_terms(metric: str, share: float) -> float:
     return round(1 - share if METRICS[metric].inverted else share, 6)
 
 
-class Healing(Struct):
+class Healing(Struct, gc=False):
     """A CUSUM for the return to the baseline."""
 
     gain: float
@@ -48,7 +48,7 @@ class Healing(Struct):
         return cls(log((1 - usual) / (1 - worse)), log(worse / usual))
 
 
-class Case(Struct):
+class Case(Struct, gc=False):
     """The headline signal of an incident, followed call by call."""
 
     probe: Probe
@@ -156,7 +156,7 @@ class Case(Struct):
     def _count(self, seen: Observation, event: bool) -> None:
         self.trials += 1
         if self.probe.bit & AMOUNTS:
-            self.amounts.append(seen.amount or 0.0)
+            self.amounts.append(seen.amount(self.probe.bit))
             del self.amounts[:-_MAX_AMOUNTS]
         if not event:
             return
@@ -181,7 +181,7 @@ class Case(Struct):
         healing.trials += 1
         healing.events += event
         if self.probe.bit & AMOUNTS and len(healing.amounts) < _MAX_AMOUNTS:
-            healing.amounts.append(seen.amount or 0.0)
+            healing.amounts.append(seen.amount(self.probe.bit))
         for _, hit in self.probe.gated((seen,), self.third):
             healing.evidence += -healing.loss if hit else healing.gain
         if healing.evidence <= 0:
@@ -189,7 +189,7 @@ class Case(Struct):
 
     def _remark(self, seen: Observation) -> str:
         if self.probe.bit & AMOUNTS:
-            return wording.amount(self.probe.metric, seen.amount or 0.0)
+            return wording.amount(self.probe.metric, seen.amount(self.probe.bit))
         if self.probe.parameter:
             return f"{self.probe.parameter} is {self.probe.category}"
         return seen.messages[0][1] if seen.messages else ""

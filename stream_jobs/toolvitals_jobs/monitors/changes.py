@@ -31,7 +31,7 @@ class KnownTool(Struct, array_like=True):
     outline: dict[str, str]
 
 
-class Changes(Struct):
+class Changes(Struct, gc=False):
     deployments: list[Change] = field(default_factory=list)
     definitions: list[Change] = field(default_factory=list)
     values: list[dict[str, Presence]] = field(default_factory=lambda: [{} for _ in DEPLOYMENT])
@@ -45,8 +45,8 @@ class Changes(Struct):
     def all(self) -> list[Change]:
         return sorted(self.deployments + self.definitions, key=lambda change: change.at_call)
 
-    def observe(self, seen: Observation) -> list[Change]:
-        deployment, previous, period = seen.deployment, self.latest, seen.at_call // _PERIOD
+    def observe(self, seen: Observation, calls: int) -> list[Change]:
+        deployment, previous, period = seen.deployment, self.latest, calls // _PERIOD
         self.latest = deployment
         if period == self.period and deployment in self.current:
             return []

@@ -31,7 +31,7 @@ def expected_events(fresh: list[float], trials: list[float], events: list[float]
     return expected
 
 
-class Chart(Struct, array_like=True):
+class Chart(Struct, array_like=True, gc=False):
     """Evidence only grows at an event, so the trials between two events are just counted in `pending`."""
 
     pending: list[float] = field(default_factory=per_bucket)

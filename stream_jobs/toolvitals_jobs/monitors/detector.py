@@ -13,7 +13,7 @@ THIRD_FACTOR: Final = 2.0
 _MAX_RUNS: Final = 10_000
 
 
-class Gate(Struct, array_like=True):
+class Gate(Struct, array_like=True, gc=False):
     """How often a run has failed, up to three times: one bit for each metric."""
 
     once: int = 0

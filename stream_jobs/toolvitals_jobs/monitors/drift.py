@@ -10,7 +10,7 @@ from toolvitals_jobs.monitors import baselines, joining
 from toolvitals_jobs.monitors.case import Case, in_own_terms
 from toolvitals_jobs.monitors.causes import CLEAR
 from toolvitals_jobs.monitors.changes import TOOL_DEFINITION, Changes
-from toolvitals_jobs.monitors.lane import CALLS, TURNS, Lane
+from toolvitals_jobs.monitors.lane import Lane
 from toolvitals_jobs.monitors.ledger import IDLE_SECONDS, Ledger
 from toolvitals_jobs.monitors.metrics import METRICS, RATES, TOOL_MIX
 from toolvitals_jobs.monitors.observation import Observation
@@ -147,9 +147,7 @@ class Drift:
 
     def _corroborate(self, incident_id: str, first: Study, at_call: int) -> bool:
         """Look for failures behind the first signal now, since the alert is sent only once."""
-        lane = self.lanes.get(CALLS if first.probe.lane == TURNS else first.probe.lane)
-        if lane is None:
-            return False
+        lane = self.lanes[first.probe.lane]
         found, case = False, Case.of(first, first.onset.index)
         for at, detector in lane.rates.detectors.items():
             probe = Probe(lane.name, RATES[at].name)

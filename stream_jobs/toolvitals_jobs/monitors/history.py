@@ -14,7 +14,7 @@ _PINNED_CHUNKS: Final = 12
 _decode = msgpack.Decoder(list[Observation]).decode
 
 
-class History(Struct):
+class History(Struct, gc=False):
     """Held compressed: it is written for every call, saved with every checkpoint, and seldom read."""
 
     chunks: list[tuple[int, bytes]] = field(default_factory=list)

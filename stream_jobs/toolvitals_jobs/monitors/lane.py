@@ -1,4 +1,4 @@
-"""The monitors of one kind of observation: calls, programmatic calls, turns or late labels."""
+"""The monitors of one population: the model's calls and turns, programmatic calls, or late labels."""
 
 from typing import Final
 
@@ -11,6 +11,7 @@ from toolvitals_jobs.monitors.metrics import (
     ARGUMENT_SHAPE,
     LATENCY,
     MAIN,
+    OF_TURNS,
     RATES,
     STATE_MIX,
     TOKENS,
@@ -27,7 +28,6 @@ from toolvitals_jobs.monitors.windows import WINDOW, Level
 
 CALLS: Final = "calls"
 PROGRAMMATIC: Final = "programmatic"
-TURNS: Final = "turns"
 LABELS: Final = "labels"
 
 MAX_TOOLS: Final = 512
@@ -45,14 +45,14 @@ class RunMarks(Gate):
     transitions: list[str] = field(default_factory=list)
 
 
-class ToolWatch(Struct):
+class ToolWatch(Struct, gc=False):
     rates: Scope = field(default_factory=lambda: Scope(of_tool=True))
     latency: Level = field(default_factory=Level)
     shapes: dict[str, Mix] = field(default_factory=dict)
     last_index: int = 0
 
 
-class Canary(Struct):
+class Canary(Struct, gc=False):
     """A new model or prompt, judged on its own calls against the baseline of the one before it."""
 
     dimension: int
@@ -61,7 +61,7 @@ class Canary(Struct):
     last_index: int
 
 
-class Lane(Struct):
+class Lane(Struct, gc=False):
     name: str
     count: int = 0
     rates: Scope = field(default_factory=Scope)
@@ -69,20 +69,15 @@ class Lane(Struct):
     canaries: list[Canary] = field(default_factory=list)
     tool_mix: Mix = field(default_factory=lambda: Mix(300, two_sided=True))
     state_mix: Mix = field(default_factory=lambda: Mix(300))
-    amounts: Level = field(default_factory=Level)
-    tokens_by_depth: list[Level] = field(default_factory=list)
+    latency: Level = field(default_factory=Level)
+    tokens: Level = field(default_factory=lambda: Level(WINDOW))
+    tokens_by_place: list[Level] = field(default_factory=lambda: [Level() for _ in range(BUCKETS)])
     trends: dict[int, Trend] = field(default_factory=dict)
     history: History = field(default_factory=History)
     floors: dict[str, int] = field(default_factory=dict)
     """By metric: the history before this index belongs to an earlier baseline."""
     runs: dict[str, RunMarks] = field(default_factory=dict)
     older_runs: dict[str, RunMarks] = field(default_factory=dict)
-
-    @classmethod
-    def named(cls, name: str) -> "Lane":
-        if name == TURNS:
-            return cls(name, amounts=Level(WINDOW), tokens_by_depth=[Level() for _ in range(BUCKETS)])
-        return cls(name)
 
     def observe(self, seen: Observation, threshold: float) -> list[Probe]:
         """Complete the observation and count it. Returns the monitors that alarm."""
@@ -94,8 +89,7 @@ class Lane(Struct):
         watch = None
         if seen.tool and not seen.invented:
             watch = self.tools.get(seen.tool) or self._watch(seen.tool)
-        if seen.amount is not None:
-            self._judge_amount(seen, seen.amount, watch)
+        self._judge_amounts(seen, watch)
 
         known, bad = seen.known, seen.bad
         seen.first, seen.third = known & ~run.once, known & MAIN & ~run.thrice
@@ -124,24 +118,26 @@ class Lane(Struct):
             return self.tools[probe.tool].shapes[probe.parameter]
         return self.tool_mix if probe.metric == TOOL_MIX.name else self.state_mix
 
-    def _judge_amount(self, seen: Observation, amount: float, watch: ToolWatch | None) -> None:
-        if self.name == TURNS:
-            bit, level, held = TOKENS, self.tokens_by_depth[seen.bucket], self.rates.held & TOKENS
-        elif watch is not None:
-            bit, level, held = LATENCY, watch.latency, (self.rates.held | watch.rates.held) & LATENCY
-        else:
-            return
-        self.amounts.exceeds(amount, held)
-        if (high := level.exceeds(amount, held)) is not None:
-            seen.known |= bit
-            seen.bad |= bit * high
+    def _judge_amounts(self, seen: Observation, watch: ToolWatch | None) -> None:
+        """Latency is compared with the same tool's, and tokens with those at the same place in a run."""
+        held = self.rates.held
+        if (latency := seen.latency) is not None and watch is not None:
+            self.latency.add(latency, held & LATENCY)
+            if (high := watch.latency.add(latency, (held | watch.rates.held) & LATENCY)) is not None:
+                seen.known |= LATENCY
+                seen.bad |= LATENCY * high
+        if (tokens := seen.tokens) is not None:
+            self.tokens.add(tokens, held & TOKENS)
+            if (high := self.tokens_by_place[seen.bucket].add(tokens, held & TOKENS)) is not None:
+                seen.known |= TOKENS
+                seen.bad |= TOKENS * high
 
     def _observe_tool(
         self, seen: Observation, run: RunMarks, watch: ToolWatch, threshold: float, alarms: list[Probe]
     ) -> None:
         failed = run.tools.get(seen.tool)
         watch.last_index = seen.index
-        seen.first_for_tool = seen.known & ~(failed or 0)
+        seen.first_for_tool = seen.known & ~(failed or 0) & ~OF_TURNS
         if rates := watch.rates.observe(seen, threshold):
             alarms += self._probes(rates, seen.tool)
         if failed is None and len(run.tools) < _MAX_TOOLS_IN_RUN:
@@ -177,7 +173,7 @@ class Lane(Struct):
                 mix = watch.shapes[parameter] = Mix(30, usual=shape)
             if shape != mix.usual:
                 unusual = True
-            if mix.add(shape, 0):
+            if mix.add(shape):
                 alarms += self._judge(
                     mix, ARGUMENT_SHAPE, threshold * _TYPICAL_PARAMETERS, seen.tool, parameter
                 )

@@ -49,6 +49,7 @@ SELECTION, PARAMETERS, ERRORS, RETRIES, STORMS, OVERUSE, REPAIRS, LATENCY, REFUS
     1 << position for position in range(len(RATES))
 )
 MAIN: Final = SELECTION | PARAMETERS | ERRORS | RETRIES
+OF_TURNS: Final = REFUSALS | TOKENS
 AMOUNTS: Final = LATENCY | TOKENS
 """A value counts as a failure when it is above what was usual."""
 

@@ -11,16 +11,16 @@ from toolvitals_jobs.monitors.chart import MEMORY, expected_events, per_bucket
 _MAX_CATEGORIES: Final = 256
 _RISES: Final = (1.7, 4.0, 20.0)
 _FALLS: Final = (0.55, 0.1)
-_MIN_BLOCK: Final = 16
+_TRIALS_PER_CATEGORY: Final = 8
 
 
-class Category(Struct, array_like=True):
+class Category(Struct, array_like=True, gc=False):
     fresh: list[float] = field(default_factory=per_bucket)
     events: list[float] = field(default_factory=per_bucket)
     sums: list[float] = field(default_factory=lambda: [0.0] * len(_RISES + _FALLS))
 
 
-class Mix(Struct, array_like=True):
+class Mix(Struct, array_like=True, gc=False):
     """One Shiryaev-Roberts chart per category. A run adds each category once.
 
     Blocks grow with the number of categories, so that the cost of a call does not.
@@ -34,14 +34,20 @@ class Mix(Struct, array_like=True):
     categories: dict[str, Category] = field(default_factory=dict)
     trials: list[float] = field(default_factory=per_bucket)
     fresh: int = 0
+    calm: bool = False
+    """There is a long baseline and no sign of change, so blocks can be longer."""
 
-    def add(self, name: str, bucket: int) -> bool:
+    def add(self, name: str, bucket: int = 0) -> bool:
         """Count one use. True when a block is ready to be judged."""
+        if len(self.categories) == 1 and name != self.usual:
+            self._absorb()
         if self.held or (category := self.categories.get(name) or self._open(name)) is None:
             return False
         category.fresh[bucket] += 1
         self.fresh = fresh = self.fresh + 1
-        return fresh >= _MIN_BLOCK and fresh >= 6 * len(self.categories)
+        size = len(self.categories)
+        # With one category there is nothing to judge.
+        return size > 1 and fresh >= _TRIALS_PER_CATEGORY * size * (3 if self.calm else 1)
 
     def judge(self, threshold: float) -> list[tuple[str, bool]]:
         """The categories that have changed, the clearest first, each with whether it fell."""
@@ -54,6 +60,8 @@ class Mix(Struct, array_like=True):
                     strongest = max(category.sums)
                     alarms.append((strongest, name, category.sums.index(strongest) >= len(_RISES)))
         self._absorb()
+        suspicion = max(max(category.sums) for category in self.categories.values()) if self.categories else 0
+        self.calm = sum(self.trials) > 2000 and suspicion < threshold / 100
         return [(name, fell) for _, name, fell in sorted(alarms, reverse=True)]
 
     def learn(self, uses: Iterable[tuple[str, int]], sign: int = 1) -> None:

@@ -1,4 +1,4 @@
-"""What the monitors keep of a call or a turn. Rows go on changing, so this is a copy."""
+"""What the monitors keep of a call, a turn, or a turn with its first call. Rows change, so this is a copy."""
 
 from operator import attrgetter
 from typing import Final
@@ -13,6 +13,7 @@ from toolvitals_store.rows import CallRow, TurnRow
 DEPLOYMENT: Final = ("model", "prompt_version", "release", "fingerprint", "provider", "variant")
 _deployment = attrgetter(*DEPLOYMENT)
 _MAX_TEXT: Final = 200
+_OF_EVERY_CALL: Final = metrics.RETRIES | metrics.OVERUSE
 _BITS: Final = (
     dict.fromkeys(findings.SELECTION_FAILURES, metrics.SELECTION)
     | dict.fromkeys(findings.PARAMETER_FAILURES, metrics.PARAMETERS)
@@ -36,17 +37,17 @@ class Observation(Struct, array_like=True, gc=False):
     known: int = 0
     """The rates that this observation counts in."""
     bad: int = 0
-    amount: float | None = None
-    """A call's latency, or a turn's tokens."""
     blocked: bool = False
+    shapes: dict[str, str] | None = None
+    """Present on a run's first use of the tool. Until a lane has seen it, on every new call."""
+    arguments: str = ""
+    latency: float | None = None
+    tokens: float | None = None
     invented: bool = False
     parameter: str = ""
     error_kind: str = ""
-    arguments: str = ""
     messages: tuple[tuple[int, str], ...] = ()
     """For examples: what each finding says, with the bit of its rate."""
-    shapes: dict[str, str] | None = None
-    """Present on a run's first use of the tool. Until a lane has seen it, on every new call."""
     transition: str = ""
     """`from>to`, where the run first makes this move between states."""
     wasted: int = 0
@@ -59,54 +60,18 @@ class Observation(Struct, array_like=True, gc=False):
     third_hits: int = 0
     first_for_tool: int = 0
 
+    def amount(self, rate: int) -> float:
+        return (self.latency if rate == metrics.LATENCY else self.tokens) or 0.0
 
-def of_call(call: CallRow) -> Observation:
-    """What is known before the result."""
-    known = metrics.RETRIES | metrics.OVERUSE
+
+def of_call(call: CallRow, *, judged: bool = True) -> Observation:
+    """What is known before the result. Without `judged`, only which call it is."""
+    known = _OF_EVERY_CALL
     if call.name_checked or call.labelled:
         known |= metrics.SELECTION
     if call.arguments_checked:
         known |= metrics.PARAMETERS
-    seen = blank(call, known)
-    seen.shapes, seen.arguments = call.shapes, call.arguments[:_MAX_TEXT]
-    if call.findings:
-        _add_findings(seen, call, metrics.SELECTION | metrics.PARAMETERS | metrics.RETRIES | metrics.OVERUSE)
-    return seen
-
-
-def add_outcome(seen: Observation, call: CallRow) -> None:
-    seen.known |= metrics.STORMS
-    seen.transition = f"{call.previous_state}>{call.state}"
-    if call.answered and not call.blocked:
-        seen.known |= metrics.ERRORS
-        seen.amount = call.latency_ms
-    if call.findings:
-        _add_findings(seen, call, metrics.STORMS | (seen.known & metrics.ERRORS))
-        if findings.RETRY in call.findings and (call.failed or seen.known & metrics.ERRORS):
-            seen.known |= metrics.REPAIRS
-            seen.bad |= metrics.REPAIRS * call.failed
-
-
-def of_label(call: CallRow) -> Observation:
-    seen = blank(call, metrics.SELECTION)
-    # An unknown tool was counted when the call came.
-    if findings.WRONG_TOOL in call.findings:
-        _add_findings(seen, call, metrics.SELECTION)
-        seen.error_kind = findings.WRONG_TOOL
-    return seen
-
-
-def of_turn(turn: TurnRow, at_call: int) -> Observation:
-    tokens = turn.input_tokens + turn.output_tokens if turn.has_usage else None
-    place = at_call, turn.time_ms / 1000, turn.id, turn.run, "", _deployment(turn), turn.depth
-    seen = Observation(*place, turn.tools_offered, None, bucket_of(turn.depth), metrics.REFUSALS, 0, tokens)
-    if turn.findings and findings.REFUSAL in turn.findings:
-        seen.bad, seen.messages = metrics.REFUSALS, _messages(turn)
-    return seen
-
-
-def blank(call: CallRow, known: int = 0) -> Observation:
-    return Observation(
+    seen = Observation(
         call.seq,
         call.time_ms / 1000,
         call.id,
@@ -117,11 +82,53 @@ def blank(call: CallRow, known: int = 0) -> Observation:
         call.tools_offered,
         call.context_tokens,
         bucket_of(call.step),
-        known,
+        known if judged else 0,
         0,
-        None,
         call.blocked,
+        call.shapes if judged else None,
+        call.arguments[:_MAX_TEXT],
     )
+    if call.findings and judged:
+        _add_findings(seen, call, metrics.SELECTION | metrics.PARAMETERS | _OF_EVERY_CALL)
+    return seen
+
+
+def add_outcome(seen: Observation, call: CallRow) -> None:
+    seen.known |= metrics.STORMS
+    seen.transition = f"{call.previous_state}>{call.state}"
+    if call.answered and not call.blocked:
+        seen.known |= metrics.ERRORS
+        seen.latency = call.latency_ms
+    if call.findings:
+        _add_findings(seen, call, metrics.STORMS | (seen.known & metrics.ERRORS))
+        if findings.RETRY in call.findings and (call.failed or seen.known & metrics.ERRORS):
+            seen.known |= metrics.REPAIRS
+            seen.bad |= metrics.REPAIRS * call.failed
+
+
+def of_label(call: CallRow) -> Observation:
+    seen = of_call(call, judged=False)
+    seen.known = metrics.SELECTION
+    # An unknown tool was counted when the call came.
+    if findings.WRONG_TOOL in call.findings:
+        _add_findings(seen, call, metrics.SELECTION)
+        seen.error_kind = findings.WRONG_TOOL
+    return seen
+
+
+def of_turn(turn: TurnRow, at_call: int) -> Observation:
+    place = at_call, turn.time_ms / 1000, turn.id, turn.run, "", _deployment(turn), turn.depth
+    seen = Observation(*place, turn.tools_offered, None, bucket_of(turn.step))
+    add_turn(seen, turn)
+    if findings.REFUSAL in turn.findings:
+        seen.bad, seen.messages = metrics.REFUSALS, _messages(turn)
+    return seen
+
+
+def add_turn(seen: Observation, turn: TurnRow) -> None:
+    seen.known |= metrics.REFUSALS
+    if turn.has_usage:
+        seen.tokens = turn.input_tokens + turn.output_tokens
 
 
 def _add_findings(seen: Observation, call: CallRow, rates: int) -> None:
@@ -130,7 +137,7 @@ def _add_findings(seen: Observation, call: CallRow, rates: int) -> None:
     seen.known |= seen.bad
     seen.invented = findings.UNKNOWN_TOOL in call.findings
     seen.parameter, seen.error_kind = call.parameter[:_MAX_TEXT], call.error_kind
-    seen.arguments, seen.messages = call.arguments[:_MAX_TEXT], _messages(call)
+    seen.messages = _messages(call)
 
 
 def _messages(row: CallRow | TurnRow) -> tuple[tuple[int, str], ...]:

@@ -15,7 +15,7 @@ from toolvitals_jobs.monitors.probe import Point, Probe
 from toolvitals_jobs.monitors.study import study
 from toolvitals_jobs.monitors.trend import Trend
 
-BLOCK: Final = 64
+BLOCK: Final = 128
 _PATTERN_EVIDENCE: Final = 12.0
 _PATTERN_RATIO: Final = 2.0
 _PATTERN_EVERY: Final = 8192

@@ -11,10 +11,12 @@ from toolvitals_jobs.monitors.metrics import RATES, TOOL_SHARE, positions
 from toolvitals_jobs.monitors.observation import Observation
 from toolvitals_jobs.monitors.windows import RateWindow
 
-_BLOCK: Final = 50
+_BLOCK: Final = 100
+_WIDTH: Final = 16
+_LEAST_KNOWN: Final = 50
 
 
-class Scope(Struct):
+class Scope(Struct, gc=False):
     of_tool: bool = False
     """A tool's scope follows each run's first failure with that tool, and no third."""
     detectors: dict[int, RunAwareDetector] = field(default_factory=dict)
@@ -22,7 +24,8 @@ class Scope(Struct):
     started: int = 0
     held: int = 0
     """The rates that are in an open incident. They neither alarm nor learn."""
-    block: dict[tuple[int, int], int] = field(default_factory=dict)
+    block: dict[int, int] = field(default_factory=dict)
+    """How often each pair of `known` and `bad` came since the windows last slid."""
     count: int = 0
     version: int = 0
     """Rises whenever a window or a baseline has changed."""
@@ -31,10 +34,10 @@ class Scope(Struct):
         """Returns the rates that alarm. `threshold` is that of a monitor with all of the false alarms."""
         if seen.known & ~self.started:
             self._start(seen.known)
-        key, block = (seen.known, seen.bad), self.block
+        key, block = seen.known << _WIDTH | seen.bad, self.block
         block[key] = block.get(key, 0) + 1
         self.count = count = self.count + 1
-        if count % _BLOCK == 0 or (count < 200 and (count < 10 or count % 10 == 0)):
+        if count % _BLOCK == 0 or (count < 300 and (count < 10 or count % 10 == 0)):
             self._fold()
 
         detectors, bucket, live = self.detectors, seen.bucket, ~self.held
@@ -42,9 +45,10 @@ class Scope(Struct):
             (seen.first_for_tool & live, 0) if self.of_tool else (seen.first & live, seen.third & live)
         )
         for at in positions(first):
-            detectors[at].first.pending[bucket] += 1
-        for at in positions(third):
-            detectors[at].third.pending[bucket] += 1
+            detectors[at].first.pending[bucket] += 1.0
+        if third:
+            for at in positions(third):
+                detectors[at].third.pending[bucket] += 1.0
         alarms = 0
         if hits := seen.bad & first | seen.third_hits & third:
             for at in positions(hits):
@@ -76,7 +80,7 @@ class Scope(Struct):
         usual = 0.0
         for at in positions(rates & self.started):
             window = self.windows[at]
-            if (count := window.usual_count - streak) >= _BLOCK:
+            if (count := window.usual_count - streak) >= _LEAST_KNOWN:
                 usual = max(usual, (window.usual_failures - streak) / count)
         return usual
 
@@ -102,7 +106,8 @@ class Scope(Struct):
 
     def _fold(self) -> None:
         counts, failures = [0] * len(RATES), [0] * len(RATES)
-        for (known, bad), times in self.block.items():
+        for key, times in self.block.items():
+            known, bad = divmod(key, 1 << _WIDTH)
             for at in positions(known):
                 counts[at] += times
             for at in positions(bad):

@@ -21,10 +21,11 @@ _MIDWEEK: Final = (1, 2, 3)
 """Tuesday to Thursday in UTC: as near as can be to working days everywhere."""
 
 
-class Rhythm(Struct):
+class Rhythm(Struct, gc=False):
     active: dict[int, int] = field(default_factory=dict)
     """By hour since the epoch: one bit for each five minutes with any traffic."""
     period: int = -1
+    latest: float | None = None
     last: Observation | None = None
     """The latest live observation."""
     checked: int = 0
@@ -33,6 +34,8 @@ class Rhythm(Struct):
 
     def observe(self, seen: Observation, ledger: Ledger) -> None:
         late = ledger.now - seen.time
+        if self.latest is None or seen.time > self.latest:
+            self.latest = seen.time
         if (period := int(seen.time // _PERIOD)) != self.period and late > -_LIVE:
             self.period = period
             hour, part = divmod(period, _PER_HOUR)

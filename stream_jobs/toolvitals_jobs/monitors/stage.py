@@ -5,7 +5,7 @@ from typing import Final
 from toolvitals.events import ActionEvent, ToolsEvent
 from toolvitals_jobs.monitors import actions, baselines, observation, reviews
 from toolvitals_jobs.monitors.drift import Drift
-from toolvitals_jobs.monitors.lane import CALLS, LABELS, PROGRAMMATIC, TURNS, Lane
+from toolvitals_jobs.monitors.lane import CALLS, LABELS, PROGRAMMATIC, Lane
 from toolvitals_jobs.monitors.ledger import Ledger
 from toolvitals_jobs.monitors.metrics import ERRORS, PARAMETERS, STORMS
 from toolvitals_jobs.monitors.observation import Observation
@@ -17,7 +17,7 @@ from toolvitals_jobs.observer import Observer
 from toolvitals_store.incidents import AgentStatus, Incident, Recovery
 from toolvitals_store.rows import CallRow, DocumentRow, Rows, TurnRow
 
-# A call and its result make one observation if they come close together, and otherwise two.
+# A turn, its first call and that call's result make one observation if they come close together.
 _MAX_WAITING: Final = 64
 _WAIT_SECONDS: Final = 10
 
@@ -34,29 +34,39 @@ class AgentStage(Observer):
             for rule in settings.thresholds
             if rule.agent in (None, agent)
         }
-        self._adopt(State(Ledger(agent, environment)))
+        self._adopt(State(Ledger(agent, environment), lanes={CALLS: Lane(CALLS)}))
 
     def on_turn(self, turn: TurnRow) -> None:
         state = self._state
-        state.drift.has_usage |= turn.has_usage
-        seen = observation.of_turn(turn, state.calls)
-        self._arrive(seen)
-        self._observe(TURNS, seen)
+        if state.turn is not None:
+            self._observe_turn(state.turn)
+        if turn.has_usage:
+            state.drift.has_usage = True
+        state.turn, state.turn_since = turn, state.ledger.now
+        if turn.state:
+            self._observe_turn(turn)
 
     def on_call(self, call: CallRow) -> None:
         state, seen = self._state, observation.of_call(call)
         state.calls = call.seq + 1
-        self._arrive(seen)
-        state.waiting[call.id] = state.ledger.now, call.programmatic, seen
-        if len(state.waiting) > _MAX_WAITING:
-            self._stop_waiting(next(iter(state.waiting)))
+        state.revision += 1
+        turn = state.turn
+        if turn is not None and turn.run == call.run and turn.turn == call.turn and not call.programmatic:
+            observation.add_turn(seen, turn)
+            state.turn = None
+        waiting = state.waiting
+        waiting[call.id] = state.ledger.now, call.programmatic, seen
+        if len(waiting) > _MAX_WAITING:
+            self._stop_waiting(next(iter(waiting)))
 
     def on_settled(self, call: CallRow) -> None:
-        waiting = self._state.waiting.pop(call.id, None)
-        seen = waiting[2] if waiting else observation.blank(call)
+        state = self._state
+        waiting = state.waiting.pop(call.id, None)
+        seen = waiting[2] if waiting else observation.of_call(call, judged=False)
         observation.add_outcome(seen, call)
-        self._observe(PROGRAMMATIC if call.programmatic else CALLS, seen)
-        self._notice(call, seen)
+        self._observe(PROGRAMMATIC if call.programmatic else CALLS, seen, is_new=waiting is not None)
+        if call.findings or call.tool in state.outages.streaks:
+            self._notice(call, seen)
 
     def on_wasted(self, turn: TurnRow, call: CallRow) -> None:
         state, name = self._state, PROGRAMMATIC if call.programmatic else CALLS
@@ -70,7 +80,7 @@ class AgentStage(Observer):
                     inquiry.case.add_waste(seen)
 
     def on_label(self, call: CallRow) -> None:
-        self._observe(LABELS, observation.of_label(call))
+        self._observe(LABELS, observation.of_label(call), is_new=False)
 
     def on_tools(self, event: ToolsEvent, time: float) -> None:
         self._state.revision += 1
@@ -87,6 +97,8 @@ class AgentStage(Observer):
         ledger.advance(max(now, previous))
         for call in [call for call, (since, _, _) in state.waiting.items() if now >= since + _WAIT_SECONDS]:
             self._stop_waiting(call)
+        if state.turn is not None and now >= state.turn_since + _WAIT_SECONDS:
+            self._observe_turn(state.turn)
         if self._settings.silence:
             state.rhythm.advance(ledger, previous)
         state.storms.advance(ledger, self._interval, state.calls)
@@ -100,9 +112,9 @@ class AgentStage(Observer):
         ledger.publish(rows)
         if state.revision != self._published:
             self._published = state.revision
-            monitors, changes = self._board.monitors(state.lanes), state.changes.all
+            monitors, changes = self._board.monitors(state.lanes[CALLS]), state.changes.all
             status = AgentStatus(
-                calls=state.calls, last_seen=state.last_seen, monitors=monitors, changes=changes
+                calls=state.calls, last_seen=state.rhythm.latest, monitors=monitors, changes=changes
             )
             body = status.model_dump_json()
             rows.documents.append(
@@ -127,32 +139,32 @@ class AgentStage(Observer):
                 gauge.close(state.ledger.now, Recovery(reason="manual"), state.ledger)
         state.gauges = {key: state.gauges.get(key) or Gauge() for key in self._rules}
 
-    def _arrive(self, seen: Observation) -> None:
-        state = self._state
-        state.revision += 1
-        if state.last_seen is None or seen.time > state.last_seen:
-            state.last_seen = seen.time
-        state.rhythm.observe(seen, state.ledger)
-        # What is deployed together shares its calls, so the first change stands for all.
-        if changes := state.changes.observe(seen):
-            for lane in state.lanes.values():
-                baselines.start_canary(lane, changes[0])
+    def _observe_turn(self, turn: TurnRow) -> None:
+        self._state.turn = None
+        self._observe(CALLS, observation.of_turn(turn, self._state.calls), is_new=True)
 
     def _stop_waiting(self, call: int) -> None:
         _, programmatic, seen = self._state.waiting.pop(call)
-        self._observe(PROGRAMMATIC if programmatic else CALLS, seen)
+        self._observe(PROGRAMMATIC if programmatic else CALLS, seen, is_new=True)
 
-    def _observe(self, name: str, seen: Observation) -> None:
+    def _observe(self, name: str, seen: Observation, *, is_new: bool) -> None:
+        """A late result or label is not new: it tells nothing of what is deployed, or running, now."""
         state, drift = self._state, self._drift
         state.revision += 1
         if (lane := state.lanes.get(name)) is None:
-            lane = state.lanes[name] = Lane.named(name)
+            lane = state.lanes[name] = Lane(name)
+        if is_new:
+            state.rhythm.observe(seen, state.ledger)
+            # What is deployed together shares its calls, so the first change stands for all.
+            if changes := state.changes.observe(seen, state.calls):
+                for each in state.lanes.values():
+                    baselines.start_canary(each, changes[0])
         alarms = lane.observe(seen, self._threshold)
         if state.drift.inquiries:
             drift.follow(name, seen)
         for probe in alarms:
             drift.alarm(probe, seen)
-        if seen.index % reviews.BLOCK == 0 and name != TURNS:
+        if seen.index % reviews.BLOCK == 0:
             reviews.follow_trends(lane, seen, drift)
             reviews.find_patterns(lane, seen, drift, state.patterns)
         if self._rules:

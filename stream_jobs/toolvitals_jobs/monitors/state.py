@@ -18,18 +18,21 @@ from toolvitals_jobs.monitors.observation import Observation
 from toolvitals_jobs.monitors.silence import Rhythm
 from toolvitals_jobs.monitors.thresholds import Gauge
 from toolvitals_jobs.monitors.trend import Trend
+from toolvitals_store.rows import TurnRow
 
 STATE_VERSION: Final = 1
 """A field with a default may be added at the end of any struct without raising this."""
 
 
-class State(Struct):
+class State(Struct, gc=False):
     ledger: Ledger
     calls: int = 0
-    last_seen: float | None = None
     revision: int = 0
     """Of the status document: the number of facts so far."""
     lanes: dict[str, Lane] = field(default_factory=dict)
+    turn: TurnRow | None = None
+    """The latest turn, while its first call may still follow."""
+    turn_since: float = 0.0
     waiting: dict[int, tuple[float, bool, Observation]] = field(default_factory=dict)
     """Calls whose result is awaited: since when, and whether they are programmatic."""
     changes: Changes = field(default_factory=Changes)

@@ -15,7 +15,16 @@ from toolvitals_jobs.monitors.causes import (
     subtype,
 )
 from toolvitals_jobs.monitors.contrast import Contrast, best_split
-from toolvitals_jobs.monitors.metrics import AMOUNTS, ERRORS, LATENCY, MAIN, METRICS, PARAMETERS, SELECTION
+from toolvitals_jobs.monitors.metrics import (
+    AMOUNTS,
+    ERRORS,
+    LATENCY,
+    MAIN,
+    METRICS,
+    OF_TURNS,
+    PARAMETERS,
+    SELECTION,
+)
 from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
 from toolvitals_jobs.monitors.probe import Point, Probe
 from toolvitals_jobs.monitors.settings import DetectionSettings
@@ -54,7 +63,9 @@ class Study:
     def levels(self) -> tuple[float, float]:
         """Before and after: shares of failures, or for latency and tokens the amounts."""
         if self.probe.bit & AMOUNTS:
-            before, after = ([seen.amount or 0.0 for seen, _ in side] for side in (self.before, self.after))
+            before, after = (
+                [seen.amount(self.probe.bit) for seen, _ in side] for side in (self.before, self.after)
+            )
             return level(self.probe, before), level(self.probe, after)
         rates = self.rates
         return (1 - rates.before, 1 - rates.after) if self.probe.falling else (rates.before, rates.after)
@@ -83,10 +94,11 @@ def study(probe: Probe, history: Sequence[Observation], changes: Sequence[Change
     if not search.score:
         return None
     if not probe.falling and (probe.bit or probe.parameter):
-        search.narrow(("tool",), _TOOL_MARGIN)
+        tools = () if probe.bit & OF_TURNS else ("tool",)
+        search.narrow(tools, _TOOL_MARGIN)
         search.find_new(changes)
         search.narrow(DEPLOYMENT, _DEPLOYMENT_MARGIN)
-        search.narrow(("tool",), _TOOL_MARGIN)
+        search.narrow(tools, _TOOL_MARGIN)
         search.narrow(tuple(CONTEXT), _CONTEXT_MARGIN)
     return search.conclude(history)
 

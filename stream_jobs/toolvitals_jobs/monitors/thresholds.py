@@ -7,9 +7,9 @@ from msgspec import Struct, field
 from toolvitals_jobs.monitors import wording
 from toolvitals_jobs.monitors.case import in_own_terms
 from toolvitals_jobs.monitors.chart import MEMORY
-from toolvitals_jobs.monitors.lane import LABELS, TURNS
+from toolvitals_jobs.monitors.lane import LABELS
 from toolvitals_jobs.monitors.ledger import IDLE_SECONDS, MAX_EXAMPLES, Ledger, example
-from toolvitals_jobs.monitors.metrics import AMOUNTS, METRICS, POSITIONS, REFUSALS, TOKENS
+from toolvitals_jobs.monitors.metrics import AMOUNTS, LATENCY, METRICS, POSITIONS
 from toolvitals_jobs.monitors.observation import Observation
 from toolvitals_jobs.monitors.probe import Probe
 from toolvitals_jobs.monitors.settings import Threshold
@@ -20,7 +20,7 @@ _AMOUNT_CHECKS: Final = 10
 """In each window. A quantile is too costly to take at every call."""
 
 
-class Gauge(Struct):
+class Gauge(Struct, gc=False):
     """The sliding window of one threshold."""
 
     values: list[float] = field(default_factory=list)
@@ -36,9 +36,12 @@ class Gauge(Struct):
 
     def observe(self, rule: Threshold, lane: str, seen: Observation, ledger: Ledger) -> None:
         bit = 1 << POSITIONS[rule.metric]
-        if rule.tool not in (None, seen.tool) or (lane == TURNS) != bool(bit & (REFUSALS | TOKENS)):
+        if rule.tool not in (None, seen.tool):
             return
-        value = seen.amount if bit & AMOUNTS else float(seen.bad & bit > 0) if seen.known & bit else None
+        if bit & AMOUNTS:
+            value = seen.latency if bit == LATENCY else seen.tokens
+        else:
+            value = float(seen.bad & bit > 0) if seen.known & bit else None
         if value is None or (seen.blocked and not value and self.incident):
             return
         if seen.bad & bit:

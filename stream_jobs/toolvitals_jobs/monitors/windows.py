@@ -10,7 +10,7 @@ from toolvitals_jobs.monitors.chart import MEMORY
 
 WINDOW: Final = 1000
 LATENCY_WINDOW: Final = 100
-_FIRST_LEVEL: Final = 50
+_BLOCK: Final = 100
 _MARGIN: Final = 1.05
 
 
@@ -21,7 +21,7 @@ def p95(values: Sequence[float]) -> float:
     return quantile.get() or 0.0
 
 
-class RateWindow(Struct, array_like=True):
+class RateWindow(Struct, array_like=True, gc=False):
     """Slides by blocks, since an update for every call, tool and metric would cost more than the rest."""
 
     blocks: list[tuple[int, int]] = field(default_factory=list)
@@ -56,27 +56,28 @@ class RateWindow(Struct, array_like=True):
         self.usual_failures = min(max(self.usual_failures * keep + failures, 0.0), self.usual_count)
 
 
-class Level(Struct, array_like=True):
-    """The usual p95 and mean of an amount. They settle over the first few hundred values, then creep."""
+class Level(Struct, array_like=True, gc=False):
+    """The latest values of an amount. Its usual p95 and mean settle over a few hundred values, then creep."""
 
-    window: int = LATENCY_WINDOW
+    size: int = LATENCY_WINDOW
     recent: list[float] = field(default_factory=list)
     count: int = 0
     high: float | None = None
     mean: float = 0.0
 
-    def exceeds(self, value: float, held: int) -> bool | None:
-        self.recent.append(value)
-        self.count += 1
+    def add(self, value: float, held: int) -> bool | None:
+        """Returns whether the value is above the usual p95, once that is known."""
         high = self.high
-        if self.count % LATENCY_WINDOW == _FIRST_LEVEL:
-            del self.recent[: -self.window]
+        self.recent.append(value)
+        self.count = count = self.count + 1
+        if count % _BLOCK == _BLOCK // 2:
+            del self.recent[: -self.size]
             if not held:
-                self._adapt(self.recent[-LATENCY_WINDOW:])
+                self._adapt(sorted(self.recent[-_BLOCK:]))
         return None if high is None else value > high * _MARGIN
 
     def _adapt(self, block: list[float]) -> None:
-        blocks = self.count // LATENCY_WINDOW + 1
+        blocks = self.count // _BLOCK + 1
         weight = 1.0 if self.high is None else 1 / blocks if blocks <= 3 else 0.01
-        self.high = (self.high or 0.0) * (1 - weight) + p95(block) * weight
+        self.high = (self.high or 0.0) * (1 - weight) + block[int(0.95 * len(block))] * weight
         self.mean += (sum(block) / len(block) - self.mean) * weight

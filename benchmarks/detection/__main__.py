@@ -1,0 +1,32 @@
+"""Run with `python -m benchmarks.detection [PART...] [--scale N]`. Every stream is seeded."""
+
+import click
+
+from benchmarks.detection import clustered, real, whole
+from tests import corpus
+
+SIMULATED = {
+    "clustered": lambda scale: clustered.delays(40 * scale, clustered.false_alarms(40 * scale)),
+    "incidents": lambda scale: whole.false_incidents_simulated(12 * scale),
+    "causes": lambda scale: whole.attribution(10 * scale),
+    "monitors": whole.catches,
+}
+RECORDED = {
+    "corpus-alarms": lambda scale: real.false_alarms(50_000 * scale),
+    "corpus-incidents": whole.false_incidents_real,
+    "swaps": real.delays,
+}
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice([*SIMULATED, *RECORDED]))
+@click.option("--scale", default=1, help="Multiplies the number of seeds. Rare events need 4 or more.")
+def main(parts, scale):
+    for name, part in (SIMULATED | RECORDED).items():
+        if name in RECORDED and not corpus.CORPUS.is_dir():
+            print(f"{name}: skipped, as there is no corpus (set TOOLVITALS_CORPUS to its folder)")
+        elif name in parts or not parts:
+            part(scale)
+
+
+main()

@@ -1,0 +1,82 @@
+"""The run stage and the agent stage with every monitor on: false incidents, causes, and each monitor's catch."""
+
+from collections import Counter
+from math import inf
+from statistics import median
+
+from benchmarks.detection.figures import calls, verdict
+from tests.monitors import faults, recorded, traffic
+from tests.monitors.traffic import Player, causes
+
+CHANGE_AT, LONGEST, NULL_STREAM = 5000, 10_000, 30_000
+INJECTED = {
+    "tool": (faults.one_tool, CHANGE_AT, {"tool": "查询订单"}),
+    "parameter": (faults.bad_dates, CHANGE_AT, {"parameter": "date"}),
+    "model": (faults.two_models(CHANGE_AT), 0, {"model": "model-b"}),
+    "model, as a 10% canary": (faults.canary, CHANGE_AT, {"model": "model-b"}),
+}
+
+
+def false_incidents_simulated(streams):
+    players = (Player().play(traffic.calls(1_000_000 + seed), NULL_STREAM) for seed in range(streams))
+    _report_false("clustered simulation", players, streams * NULL_STREAM)
+
+
+def false_incidents_real(rounds):
+    cases = [(name, seed) for name in recorded.names() for seed in range(rounds)]
+    players = (recorded.play(Player(), recorded.resampled(*case), NULL_STREAM) for case in cases)
+    _report_false("trajectories, resampled", players, len(cases) * NULL_STREAM)
+
+
+def _report_false(label, players, total):
+    found = Counter(incident.metric for player in players for incident in player.incidents)
+    rate = found.total() * 1e6 / total
+    print(f"False incidents per million calls with every monitor on, {total:,} calls")
+    verdict(label, f"{rate:.1f} {dict(found) or ''}".strip(), "at most 10", rate <= 10)
+
+
+def _until(player, source, wanted):
+    """Play until an open incident is as wanted. Returns its id and the delay."""
+    for delay, call in enumerate(source):
+        player.send(call.events(player.now))
+        for incident in player.stage.incidents.values():
+            if incident.kind == "drift" and wanted(incident):
+                return incident.id, delay
+        if delay == LONGEST:
+            break
+    return None, inf
+
+
+def _after_baseline(seed, change, at):
+    source = traffic.calls(seed, change, at)
+    return Player().play(source, CHANGE_AT), source
+
+
+def attribution(seeds):
+    print(f"The injected cause, 500 calls after the alarm, over {seeds} seeds")
+    for label, (change, at, expected) in (INJECTED | {"": (faults.errors, CHANGE_AT, {})}).items():
+        named = []
+        for seed in range(seeds):
+            player, source = _after_baseline(seed, change, at)
+            incident_id, _ = _until(player, source, lambda incident: incident.detected_at_call >= CHANGE_AT)
+            if incident_id:
+                found = causes(player.play(source, 500).records[incident_id])
+                named.append(expected.items() <= found.items() if expected else not found)
+        share = sum(named) / len(named)
+        figure = f"{share:.0%} of {len(named)} incidents"
+        if expected:
+            verdict(label, figure, "at least 90%", share >= 0.9)
+        else:
+            print(f"  no single cause, when all calls change: {figure}")
+
+
+def catches(seeds):
+    print(f"Each monitor on a change injected for it, median of {seeds} seeds")
+    for metric, change in faults.FOR_MONITOR.items():
+        delays = []
+        for seed in range(seeds):
+            player, source = _after_baseline(seed, change, CHANGE_AT)
+            delays.append(
+                _until(player, source, lambda found, m=metric: m in {s.metric for s in found.signals})[1]
+            )
+        verdict(metric, calls(median(delays)), "caught every time", inf not in delays)

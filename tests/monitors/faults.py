@@ -1,0 +1,110 @@
+"""Changes to inject into simulated traffic: one for each monitor, and one for each kind of cause."""
+
+
+def errors(call):
+    call.error |= call.run.draws("more errors", 0.1)
+
+
+def unknown_tools(call):
+    call.unknown |= call.run.draws("more names", 0.08)
+
+
+def bad_dates(call):
+    if call.run.draws("dates", 0.08):
+        call.bad_parameter = "date"
+
+
+def retries(call):
+    """Runs fail no more often, but now call the tool that failed again."""
+    memory = call.run.propensities
+    if tool := memory.pop("failed", None):
+        call.tool = tool
+    if call.error or call.bad_parameter:
+        memory["failed"] = call.tool
+
+
+def failed_repairs(call):
+    memory = call.run.propensities
+    call.error |= call.tool in memory.setdefault("failed", set())
+    if call.error or call.bad_parameter:
+        memory["failed"].add(call.tool)
+
+
+def storms(call):
+    if call.run.lot < 0.3 and 2 <= call.run.step < 5:
+        call.tool, call.repeats = "get_user", True
+
+
+def overuse(call):
+    if call.run.lot < 0.25 and call.run.step % 5:
+        call.tool = "think"
+
+
+def slowness(call):
+    call.latency *= 2
+
+
+def longer_prompts(call):
+    call.tokens *= 2
+
+
+def refusals(call):
+    call.refusal |= call.run.draws("more refusals", 0.06)
+
+
+def another_tool(call):
+    if call.tool == "cancel":
+        call.tool = "refund"
+
+
+def american_dates(call):
+    if call.tool == "search_flights":
+        call.shapes["date"] = "NN/NN/YYYY"
+
+
+def chains(call):
+    """One failure now leads to two more."""
+    memory = call.run.propensities
+    if memory.get("chain"):
+        call.error, memory["chain"] = True, memory["chain"] - 1
+    elif call.error or call.bad_parameter:
+        memory["chain"] = 2
+
+
+FOR_MONITOR = {
+    "selection_accuracy": unknown_tools,
+    "param_compliance": bad_dates,
+    "tool_error_rate": errors,
+    "retry_rate": retries,
+    "self_repair_rate": failed_repairs,
+    "storm_rate": storms,
+    "overuse_rate": overuse,
+    "latency_p95": slowness,
+    "tokens_per_turn": longer_prompts,
+    "refusal_rate": refusals,
+    "tool_mix": another_tool,
+    "argument_shape": american_dates,
+    "state_mix": chains,
+}
+
+
+def one_tool(call):
+    if call.tool == "查询订单":
+        call.error |= call.run.draws("one tool", 0.3)
+
+
+def two_models(at):
+    """Both serve from the start. From call `at`, the one with 40% of the runs fails more."""
+
+    def change(call):
+        if call.run.lot < 0.4:
+            call.model = "model-b"
+            call.error |= call.run.began >= at and call.run.draws("one model", 0.15)
+
+    return change
+
+
+def canary(call):
+    if call.run.lot < 0.1:
+        call.model = "model-b"
+        call.error |= call.run.draws("canary", 0.2)

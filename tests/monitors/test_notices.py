@@ -1,0 +1,141 @@
+from datetime import UTC, datetime
+
+import pytest
+from pydantic import ValidationError
+
+from tests.monitors import faults, traffic
+from tests.monitors.traffic import START, Player
+from toolvitals.events import CallEvent, LabelEvent, Outcome
+from toolvitals.findings import Finding
+from toolvitals_jobs.monitors.settings import DetectionSettings
+
+HOUR, DAY = 3600, 86_400
+FAILED = Outcome(findings=[Finding(kind="tool_error", message="the tool failed", got="查询失败")])
+WORKED = Outcome()
+
+
+def call(player, run, result=WORKED, turn=0, **more):
+    fields = {"tool": "查询订单", "time": player.now, "arguments_digest": "same", "name_checked": True} | more
+    player.send([CallEvent(run=str(run), turn=str(turn), result=result, **fields)])
+    return player
+
+
+def storm(player, run):
+    for turn in range(3):
+        call(player, run, FAILED, turn, tool=f"tool {run}")
+
+
+def test_the_first_storm_alerts_at_once_and_later_ones_are_gathered():
+    player = Player()
+    storm(player, 0)
+    assert [n.incident.title for n in player.publish().notifications] == [
+        "tool 0: retry storm (the same call 3 times over with no progress)"
+    ]
+    for run in range(1, 20):
+        storm(player.wait(600), run)
+    [notice] = player.notices("storm")
+    assert (notice.failures, len(player.notifications)) == (20, 1)
+    for run in range(20, 30):
+        call(player, run)
+    assert player.wait(HOUR).notices("storm")[0].recovery.reason == "recovered"
+
+
+def test_an_outage_alerts_at_the_fifth_run_and_resolves_after_a_few_good_calls():
+    player = Player()
+    for run in range(5):
+        assert player.notices("outage") == []
+        call(player.wait(120), run, FAILED)
+    [notice] = player.notices("outage")
+    assert notice.title == "查询订单: failed in 5 runs in a row"
+    assert notice.examples[0].message == "the tool failed, got 查询失败"
+    for run in range(5, 10):
+        call(player.wait(120), run)
+    assert [n.event for n in player.publish().notifications] == ["opened", "resolved"]
+
+    for run in range(10, 20):
+        call(player.wait(60), run, FAILED)
+    assert len(player.notices("outage")) == 1
+    assert len(call(player.wait(HOUR), 20, FAILED).notices("outage")) == 2
+
+
+def test_failures_with_successes_between_are_no_outage():
+    player = Player()
+    for run in range(40):
+        call(player, run, FAILED if run % 5 else WORKED)
+    assert player.notices("outage") == []
+
+
+def office(player, days, *, late=0):
+    """A call every four minutes from 9 to 17 on working days, from where the clock stands."""
+    for _ in range(int(days * DAY / 240)):
+        moment = datetime.fromtimestamp(player.wait(240).now - late, UTC)
+        if moment.weekday() < 5 and 9 <= moment.hour < 17:
+            call(player, player.now, time=player.now - late)
+    return player
+
+
+def test_nights_and_weekends_raise_nothing_and_a_stop_on_tuesday_noon_does():
+    player = office(Player(), 15.5)
+    assert player.incidents == []
+    [incident] = player.wait(HOUR).incidents
+    assert (incident.kind, incident.status) == ("silence", "open")
+    assert incident.detected_at - incident.began_at < 45 * 60
+    assert call(player, "back").incidents[0].recovery.reason == "recovered"
+
+
+def test_in_the_first_week_the_daily_rhythm_serves():
+    assert [incident.kind for incident in office(Player(), 3.5).wait(HOUR).incidents] == ["silence"]
+    assert office(Player(silence=False), 3.5).wait(HOUR).incidents == []
+
+
+def test_the_end_of_imported_history_is_no_silence():
+    player = office(Player(START + 7 * DAY), 15.5, late=7 * DAY)
+    assert player.wait(3 * DAY).incidents == []
+
+
+def test_silence_is_the_same_however_the_clock_ticks():
+    jumping, ticking = office(Player(), 8.5).wait(2 * HOUR), office(Player(), 8.5)
+    for _ in range(2 * HOUR):
+        ticking.wait(1)
+    assert jumping.incidents == ticking.incidents != []
+
+
+def test_five_points_below_baseline():
+    rule = {"metric": "param_compliance", "points_worse": 5, "window": 1000}
+    player, source = Player(thresholds=[rule]), traffic.calls(1, faults.bad_dates, 2000, quiet=True)
+    assert player.play(source, 2100).incidents == []
+    [incident] = [found for found in player.play(source, 2000).incidents if found.kind == "threshold"]
+    assert incident.before - incident.after > 0.05
+    assert player.play(traffic.calls(2, quiet=True), 1600).records[incident.id].recovery.reason == "recovered"
+
+
+def test_fixed_limits_apply_to_their_tool_and_agent():
+    slow = {"metric": "latency_p95", "above": 500, "window": 100}
+    rules = [slow | {"tool": "search_flights"}, slow | {"tool": "book"}, slow | {"agent": "another"}]
+    [incident] = Player(thresholds=rules).play(traffic.calls(1, quiet=True), 1000).incidents
+    assert incident.title.startswith("search_flights: latency_p95 is ")
+    assert incident.after > 500
+
+
+def test_late_labels_count_against_a_limit():
+    player = Player(thresholds=[{"metric": "selection_accuracy", "below": 0.9, "window": 20}])
+    for run in range(30):
+        call(player, run)
+    for run in range(20, 25):
+        player.send([LabelEvent(run=str(run), correct=False)])
+    assert [incident.after for incident in player.incidents] == [0.85]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"thresholds": [{"metric": "retry_rate"}]}, "exactly one"),
+        ({"thresholds": [{"metric": "param_compliance", "below": 95}]}, "write 95% as 0.95"),
+        ({"thresholds": [{"metric": "latency_p95", "points_worse": 5}]}, "not a rate"),
+        ({"sensitivity": 0}, "greater than 0"),
+        ({"sensitivty": 1}, "sensitivty"),
+    ],
+)
+def test_bad_settings_name_the_cause(settings, message):
+    with pytest.raises(ValidationError, match=message):
+        DetectionSettings(**settings)
