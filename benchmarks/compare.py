@@ -3,9 +3,10 @@
 import random
 import sys
 
+from benchmarks.figures import verdict
 from tests import corpus
-from toolvitals_jobs.cli.analyze import analysed
-from toolvitals_store import Filters
+from toolvitals_jobs.cli.analyze import load_files
+from toolvitals_store import Filters, Store
 from toolvitals_store.compare.samples import Sample, load_sample
 from toolvitals_store.compare.verdicts import compare_samples
 
@@ -13,7 +14,8 @@ TARGET = 0.05
 
 
 def sample_of(path):
-    with analysed([str(path)]) as (store, _):
+    with Store.temporary() as store:
+        load_files(store, [str(path)])
         return load_sample(store, Filters(), None)
 
 
@@ -28,17 +30,14 @@ def main(tries=200):
         sys.exit("no corpus: set TOOLVITALS_CORPUS to its folder")
     samples = {path.name.removesuffix(".jsonl.gz"): sample_of(path) for path in corpus.files("trajectories")}
     shares = [false_findings(sample.runs, tries, random.Random(0)) for sample in samples.values()]
-    print(
-        f"random halves of each of {len(shares)} files, {tries} tries: a difference in "
-        f"{sum(shares) / len(shares):.1%}, at most {max(shares):.1%} for one file; "
-        f"target {TARGET:.0%}: {'met' if max(shares) <= TARGET else 'missed'}"
-    )
+    print(f"Differences found between random halves of {len(shares)} files, {tries} tries each")
+    figure = f"{sum(shares) / len(shares):.1%} on average, {max(shares):.1%} for the worst file"
+    verdict("false findings", figure, f"{TARGET:.0%}", max(shares) <= TARGET)
     swap = compare_samples(samples["agentdojo__gpt-4o-2024-05-13"], samples["agentdojo__command-r"])
     [errors] = [found for found in swap.metrics if found.metric == "tool_error_rate"]
-    print(
-        f"gpt-4o-2024-05-13 against command-r: tool errors {errors.a:.1%} and {errors.b:.1%}, "
-        f"p = {errors.p_value:.2g}; target worse: {'met' if errors.verdict == 'worse' else 'missed'}"
-    )
+    print("gpt-4o-2024-05-13 against command-r")
+    figure = f"{errors.a:.1%} to {errors.b:.1%}, p = {errors.p_value:.2g}"
+    verdict("tool errors", figure, "worse", errors.verdict == "worse")
 
 
 if __name__ == "__main__":

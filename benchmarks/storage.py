@@ -12,6 +12,7 @@ import time
 import uuid
 from collections import defaultdict
 
+from benchmarks.figures import verdict
 from tests import corpus
 from toolvitals.collect.judge import Judge
 from toolvitals.digests import digest_text
@@ -121,9 +122,7 @@ def main(calls=100_000):
         stored, sizes, micros = measure(batches)
         size = sum(sizes.values())
         print(f"{name} ({stored:,} calls)")
-        print(
-            f"  {size:.0f} bytes a call, target {BYTES_TARGET}: {'met' if size <= BYTES_TARGET else 'missed'}"
-        )
+        verdict("bytes a call", f"{size:.0f}", BYTES_TARGET, size <= BYTES_TARGET)
         print(f"    {parts(sizes)}")
         print(f"  {sum(micros.values()):.1f} µs of CPU a call: {parts(micros)}", flush=True)
 

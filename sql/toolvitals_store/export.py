@@ -128,7 +128,7 @@ def _call(row: _Row) -> _Row:
 def _position(row: _Row) -> int:
     """A call's position is stored only within its id, which must stay the same in the next store."""
     turn = row["agent"], row["environment"], row["run"], row["turn"]
-    matches = (at for at in range(max(_MAX_POSITION, row["step"] + 1)) if call_key(*turn, at) == row["id"])
+    matches = (at for at in (row["position"], *range(_MAX_POSITION)) if call_key(*turn, at) == row["id"])
     return next(matches, _MAX_POSITION + int(row["step"]))
 
 

@@ -67,13 +67,15 @@ class Wording:
         return Text(title, [line for line in lines if line], footer, link, "Open the incident")
 
     def _opened(self, incident: Incident, now: float) -> list[str]:
-        if incident.causes:
+        if incident.causes and not (incident.is_notice and incident.tool):
             where = f"{_sentence('; '.join(self._cause(cause, now) for cause in incident.causes))} "
         else:
             where = "No single cause. " if incident.kind in ("drift", "threshold") else ""
         named = {(cause.dimension, cause.value) for cause in incident.causes if cause.first_seen is not None}
         changes = [c for c in incident.changes if c.difference or (c.dimension, c.value) not in named]
-        example = next((example.message for example in incident.examples if example.message), "")
+        example = next(
+            (example.message for example in incident.examples if example.message not in incident.title), ""
+        )
         return [
             f"{where}Began about {self._time(incident.began_at, now)}.",
             *(self._change(change, now) for change in changes[-3:]),

@@ -10,8 +10,6 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import click
-from rich.console import Console
-from rich.table import Column, Table
 
 from toolvitals_jobs.alerts.dispatcher import DEFAULT_BASE_URL
 from toolvitals_jobs.alerts.payloads import request_for
@@ -93,17 +91,14 @@ def list_alerts(server: Server, everything: bool, as_json: bool, **filters: str 
     if not found:
         click.echo("No incidents or notices." if everything else "No open incidents or notices.")
         return
-    table = Table(
-        Column("Id", no_wrap=True), "Agent", "Status", "Began", Column("What", overflow="fold"), box=None
-    )
     for one in found:
         until = (
             f" until {_local(one.silenced_until)}" if one.status == "silenced" and one.silenced_until else ""
         )
         agent = one.agent if one.environment == "default" else f"{one.agent} ({one.environment})"
         status = f"{'notice' if one.is_notice else one.severity}, {one.status}{until}"
-        table.add_row(*map(plain, (one.id, agent, status, _local(one.began_at), one.title)))
-    Console(highlight=False, markup=False, emoji=False).print(table)
+        click.echo(plain(f"{one.id}  {agent}  {status}  since {_local(one.began_at)}"))
+        click.secho(plain(f"  {one.title}"), bold=True)
 
 
 @alerts.command()
