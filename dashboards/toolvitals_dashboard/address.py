@@ -19,6 +19,10 @@ def _query(base: Mapping[str, object], changes: Mapping[str, object]) -> str:
     return urlencode({name: value for name, value in {**base, **changes}.items() if value})
 
 
+def enter(path: str) -> None:
+    st.session_state["path"] = path
+
+
 def pin(agent: str, environment: str) -> None:
     """Make links name the agent on show, where the URL left the choice to the page."""
     st.session_state["pinned"] = {"agent": agent, "environment": environment}
@@ -50,7 +54,8 @@ def bind(
     name: str, value: object, resets: Sequence[str] = (), encode: Callable[[Any], object] = str
 ) -> tuple[str, Callable[[], None]]:
     """The key and callback of a widget that shows `value` and writes its changes to the URL."""
-    key = f"url-{name}"
+    # Each page has widgets of its own, which would not show a value that was set for another page's.
+    key = f"url-{name}-{st.session_state['path']}"
     # Setting it on every refresh would wipe what the reader is typing.
     if st.session_state.get(key) != value:
         st.session_state[key] = value

@@ -20,6 +20,7 @@ _OPTIONS = {
     "client.showErrorDetails": "type",
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",
+    "logger.enableRich": False,
     "runner.magicEnabled": False,
     # A full collection after every refresh would pause the processor, which shares this process.
     "runner.postScriptGC": False,

@@ -2,63 +2,27 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, Final, NamedTuple
 
 import streamlit as st
 
 from toolvitals_dashboard import clock, wording
-from toolvitals_dashboard.palette import BAD, GOOD, MEASURE, NEUTRAL, SHADES
-from toolvitals_store.incidents import Change
+from toolvitals_dashboard.markers import Marker
+from toolvitals_dashboard.palette import MEASURE, NEUTRAL, SHADES
 from toolvitals_store.views.series import Axis, measure
 from toolvitals_store.views.window import Counts
 
 Spec = dict[str, Any]
 
 _AXIS_FORMATS: Final[dict[object, str]] = {wording.percent: ".1~%", wording.milliseconds: ",~r"}
-_TIME_LABEL: Final = "hours(datum.value) + minutes(datum.value) ? timeFormat(datum.value, '%H:%M') : timeFormat(datum.value, '%-d %b')"
-
-
-class Marker(NamedTuple):
-    """A moment, known both as a time and as a position in the stream."""
-
-    time: float
-    position: float
-    label: str
-    detail: str
-    colour: str = NEUTRAL
-    row: int = 0
-    """Labels that may be close together go in different rows."""
-    align: str = "center"
+_TIME_LABEL: Final = "timeFormat(datum.value, hours(datum.value) + minutes(datum.value) ? '%H:%M' : '%-d %b')"
 
 
 class Line(NamedTuple):
     name: str
     points: Mapping[float, Counts]
     colour: str = MEASURE
-
-
-def change_markers(changes: Sequence[Change], axis: Axis) -> list[tuple[Marker, Change]]:
-    """Those on the axis, numbered. Changes in the same step share a number."""
-    numbers: dict[float, int] = {}
-    found = []
-    for change in sorted(changes, key=lambda change: change.at_call if axis.by_call else change.time):
-        place = change.at_call if axis.by_call else change.time
-        if axis.start < place < axis.end:
-            number = numbers.setdefault(place // axis.step, len(numbers) + 1)
-            detail = f"{wording.words(change.dimension)}: {change.value}"
-            found.append((Marker(change.time, change.at_call, str(number), detail), change))
-    return found
-
-
-def incident_markers(began: tuple[float, int], detected: tuple[float, int]) -> list[Marker]:
-    return [
-        Marker(*began, "Onset", "The change began about here", BAD, 1, "right"),
-        Marker(*detected, "Alarm", "The incident opened", BAD, 1, "left"),
-    ]
-
-
-def recovery_marker(time: float, position: float, label: str) -> Marker:
-    return Marker(time, position, label, "The incident ended", GOOD, 0, "left")
 
 
 def trend(
@@ -96,7 +60,7 @@ def trend(
             "mark": {"type": "line", "strokeWidth": 1.8, "strokeJoin": "round"},
             "encoding": {"y": y, "color": colour},
         },
-        {"mark": {"type": "circle", "size": 9, "opacity": 1}, "encoding": {"y": y, "color": colour}},
+        {"mark": {"type": "circle", "size": 14, "opacity": 1}, "encoding": {"y": y, "color": colour}},
         {"mark": {"type": "circle", "size": 260, "opacity": 0}, "encoding": {"y": y, "tooltip": tips}},
     ]
     plots = [{"data": {"values": values}, "encoding": {"x": _x(axis, "middle", markers)}, "layer": layers}]
@@ -158,12 +122,12 @@ def _scale(values: Sequence[float], show: Callable[[float | None], str]) -> Spec
     return {"domain": [min(low, 0.95), 1] if low + high > 1 else [0, max(high, 0.05)], "nice": True}
 
 
-def _place(axis: Axis, value: float) -> float:
-    return value if axis.by_call else value * 1000
+def _place(axis: Axis, value: float) -> float | str:
+    return value if axis.by_call else datetime.fromtimestamp(value, UTC).isoformat(timespec="milliseconds")
 
 
 def _step(axis: Axis, start: float) -> Spec:
-    first, end = max(start, axis.start), min(start + axis.step, axis.end)
+    first, end = max(start, 0), min(start + axis.step, axis.end)
     at = f"calls {first:,.0f}–{end - 1:,.0f}" if axis.by_call else f"{clock.when(first)} – {clock.when(end)}"
     return {
         "start": _place(axis, first),
@@ -174,16 +138,20 @@ def _step(axis: Axis, start: float) -> Spec:
 
 
 def _where(axis: Axis, marker: Marker) -> float:
-    return _place(axis, marker.position if axis.by_call else marker.time)
+    return marker.position if axis.by_call else marker.time
 
 
 def _x(axis: Axis, field: str, markers: Sequence[Marker]) -> Spec:
-    places = [_place(axis, axis.start), _place(axis, axis.end), *(_where(axis, marker) for marker in markers)]
+    places = [max(axis.start, 0), axis.end, *(_where(axis, marker) for marker in markers)]
     labels = {"labelExpr": "'call ' + format(datum.value, ',')" if axis.by_call else _TIME_LABEL}
     return {
         "field": field,
         "type": "quantitative" if axis.by_call else "temporal",
-        "scale": {"domain": [min(places), max(places)], "nice": False, "zero": False},
+        "scale": {
+            "domain": [_place(axis, min(places)), _place(axis, max(places))],
+            "nice": False,
+            "zero": False,
+        },
         "axis": {"title": None, "grid": False, "tickCount": {"expr": "ceil(width / 110)"}, **labels},
     }
 
@@ -213,12 +181,18 @@ def _show(plots: list[Spec], axis: Axis, markers: Sequence[Marker], height: int,
             "fontSize": 12,
             "align": marker.align,
             "dx": {"left": 5, "right": -5}.get(marker.align, 0),
-            "y": -8 + 17 * marker.row,
+            "y": -8 - 15 * marker.row,
         }
         plots.append(
             {
                 "data": {
-                    "values": [{"x": _where(axis, marker), "label": marker.label, "what": marker.detail}]
+                    "values": [
+                        {
+                            "x": _place(axis, _where(axis, marker)),
+                            "label": marker.label,
+                            "what": marker.detail,
+                        }
+                    ]
                 },
                 "encoding": {"x": _x(axis, "x", markers), "tooltip": _tips("what")},
                 "layer": [{"mark": rule}, {"mark": text, "encoding": {"text": {"field": "label"}}}],

@@ -8,15 +8,16 @@ from toolvitals_store.views.behaviour import Shift, Transitions
 Point = tuple[float, float]
 
 HALF_WIDTH, HALF_HEIGHT = 88, 25
+# A ring, so that no arrow passes through a state, in the order that keeps the typical routes short.
 PLACES: Final[dict[str, Point]] = {
-    "precise": (130, 235),
-    "self_repair": (330, 50),
-    "chain_collapse": (690, 50),
-    "param_hallucination": (510, 205),
-    "tool_mismatch": (890, 205),
-    "over_invocation": (560, 330),
-    "refusal": (800, 440),
-    "novel_path": (330, 440),
+    "precise": (135, 280),
+    "self_repair": (235, 125),
+    "chain_collapse": (505, 40),
+    "param_hallucination": (775, 125),
+    "tool_mismatch": (875, 280),
+    "over_invocation": (775, 435),
+    "refusal": (505, 520),
+    "novel_path": (235, 435),
 }
 TYPICAL: Final = (
     ("precise", "precise"),
@@ -31,7 +32,7 @@ TYPICAL: Final = (
     ("self_repair", "precise"),
     ("novel_path", "precise"),
 )
-_MOST_ARROWS: Final = 22
+_MOST_ARROWS: Final = 20
 
 
 class Route(NamedTuple):
@@ -98,10 +99,10 @@ def _curve(route: Route) -> tuple[str, Point]:
         return path, (edge + side * 30, y - 26)
     length = math.hypot(x2 - x, y2 - y)
     # Every arrow bows to its left, so that those there and back do not overlap.
-    bow = 14 + length * 0.06
+    bow = 34
     middle = ((x + x2) / 2 + (y2 - y) / length * bow, (y + y2) / 2 - (x2 - x) / length * bow)
     start, end = _edge((x, y), middle, 2), _edge((x2, y2), middle, 6)
-    label = tuple(0.3 * a + 0.5 * m + 0.2 * b for a, m, b in zip(start, middle, end, strict=True))
+    label = tuple(0.42 * a + 0.46 * m + 0.12 * b for a, m, b in zip(start, middle, end, strict=True))
     return "M{:.0f} {:.0f} Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*start, *middle, *end), (label[0], label[1])
 
 

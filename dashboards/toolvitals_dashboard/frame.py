@@ -41,14 +41,18 @@ PAGES: Final = (
 def serve() -> None:
     pages = [
         st.Page(
-            partial(_open, page), title=page.title, url_path=page.path or "overview", default=not page.path
+            partial(open_page, page),
+            title=page.title,
+            url_path=page.path or "overview",
+            default=not page.path,
         )
         for page in PAGES
     ]
     st.navigation(pages, position="hidden").run()
 
 
-def _open(page: Page) -> None:
+def open_page(page: Page) -> None:
+    address.enter(page.path)
     st.set_page_config(f"{page.title} · toolvitals", str(STATIC / "logo.svg"), layout="wide")
     colours = f"--measure: {palette.MEASURE}; --good: {palette.GOOD}; --bad: {palette.BAD}"
     st.html(f"<style>:root {{ {colours} }} {(STATIC / 'style.css').read_text('utf-8')}</style>")
@@ -72,10 +76,11 @@ def _refresh(page: Page, interval: int | None) -> None:
     except StoreError as error:
         _log.warning("%s", error)
         draw("parts.problem", "The store cannot be read", str(error))
-    # Last, so that its links name the agent that the page chose.
-    with navigation:
-        simulated = address.pinned().get("environment") == "simulated"
-        draw("parts.navigation", PAGES, page, live=address.get("refresh") != "off", simulated=simulated)
+    finally:
+        # Last, so that its links name the agent that the page chose.
+        with navigation:
+            simulated = address.pinned().get("environment") == "simulated"
+            draw("parts.navigation", PAGES, page, live=address.get("refresh") != "off", simulated=simulated)
 
 
 def _show(page: Page) -> None:

@@ -13,7 +13,6 @@ from toolvitals_dashboard.backend import backend
 from toolvitals_dashboard.markup import draw
 from toolvitals_dashboard.wording import words
 from toolvitals_store import Filters
-from toolvitals_store.incidents import Incident
 from toolvitals_store.views import fleet
 from toolvitals_store.views.window import DAY, HOUR, Window, default_since, open_window
 
@@ -72,7 +71,7 @@ def choose(title: str, agents: list[fleet.Agent]) -> Scope:
 
 
 def _choose_agent(agents: Sequence[fleet.Agent]) -> tuple[str, str]:
-    """Unless the URL names one: the agent last on show, or the one with the worst incident, or the busiest."""
+    """Unless the URL names one: the last on show, the one with the worst incident, or the busiest."""
     known = [(one.agent, one.environment) for one in agents]
     name = address.get("agent")
     last = tuple(address.pinned().values())
@@ -96,7 +95,7 @@ def _choose_agent(agents: Sequence[fleet.Agent]) -> tuple[str, str]:
 def _most_troubled(pairs: Sequence[tuple[str, str]]) -> tuple[str, str]:
     if len(pairs) == 1:
         return pairs[0]
-    incidents: list[Incident] = fleet.incidents(backend().store, Filters(until=0))
+    incidents = fleet.incidents(backend().store, Filters(until=0))
     troubled = ((one.agent, one.environment) for one in incidents if not one.is_notice)
     return next((pair for pair in troubled if pair in pairs), pairs[0])
 

@@ -7,6 +7,7 @@ from typing import Final
 import streamlit as st
 
 from toolvitals_dashboard import actions, charts, diagram, palette
+from toolvitals_dashboard.markers import Marker
 from toolvitals_dashboard.markup import draw, heading, render
 from toolvitals_dashboard.scope import Scope
 from toolvitals_dashboard.wording import words
@@ -14,9 +15,9 @@ from toolvitals_store.views import behaviour
 from toolvitals_store.views.series import Axis, axis_of, series, turn_series
 from toolvitals_store.views.window import Counts
 
-_PATHS_SHOWN: Final = 8
+_PATHS_SHOWN: Final = 5
 # `st.html` drops SVG.
-_INSERT: Final = "export default ({ data, parentElement }) => { parentElement.firstChild.innerHTML = data; }"
+_INSERT: Final = "export default (it) => { it.parentElement.querySelector('.tv').innerHTML = it.data; }"
 
 
 def show(scope: Scope) -> None:
@@ -31,7 +32,7 @@ def show(scope: Scope) -> None:
     states: Counter[str] = Counter()
     for (_, state), count in shift.current.items():
         states[state] += count
-    left, right = st.columns([5, 3], gap="medium")
+    left, right = st.columns([3, 2], gap="medium")
     with left:
         draw("behaviour.basis", shift, axis.by_call)
         picture = render("behaviour.diagram", diagram, diagram.arrows(routes), states)
@@ -40,7 +41,7 @@ def show(scope: Scope) -> None:
         )
         insert(key="diagram", data=picture)
     with right:
-        draw("behaviour.routes", [route for route in routes if route.count or route.trend][:13])
+        draw("behaviour.routes", [route for route in routes if route.count or route.trend][:11])
     heading("States other than precise", "As shares of all calls and refusals.")
     state_mix(axis, points, turns, (), 200)
     left, right = st.columns(2, gap="medium")
@@ -56,7 +57,7 @@ def state_mix(
     axis: Axis,
     points: dict[float, Counts],
     turns: dict[float, Counts],
-    markers: Sequence[charts.Marker],
+    markers: Sequence[Marker],
     height: int,
 ) -> None:
     counts: dict[float, Counter[str]] = {}
@@ -72,7 +73,7 @@ def _review_queue(scope: Scope) -> None:
     waiting = [path for path in paths if not path.decision]
     heading(
         "Novel paths to review",
-        "An approved path becomes a proposed fallback, and a rejected one a guard rule. Both appear under Guard.",
+        "Approving proposes a fallback; rejecting, a guard rule.",
     )
     agent = scope.filters.agent, scope.filters.environment
     for path in waiting[:_PATHS_SHOWN]:

@@ -24,8 +24,8 @@ def show(scope: Scope) -> None:
         "Fleet policy", "A share of runs goes without each correction, so that its effect can be measured."
     )
     entries = sorted(fleet.policy(store, agent, environment).entries, key=lambda entry: -entry.created_at)
-    current = [entry for entry in entries if _is_current(entry)]
-    for entry in current + [entry for entry in entries if not _is_current(entry)][:_ENDED_SHOWN]:
+    current = [entry for entry in entries if is_current(entry)]
+    for entry in current + [entry for entry in entries if not is_current(entry)][:_ENDED_SHOWN]:
         policy_entry(agent, environment, entry)
     if not entries:
         draw(
@@ -36,16 +36,16 @@ def show(scope: Scope) -> None:
         draw("guard.details", activity, guard.breakers(scope.window))
 
 
-def _is_current(entry: Entry) -> bool:
+def is_current(entry: Entry) -> bool:
     return entry.status != "ended" and time.time() < entry.expires_at
 
 
 def policy_entry(agent: str, environment: str, entry: Entry) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center", gap="medium"):
-        draw("guard.entry", entry, current=_is_current(entry))
-        if _is_current(entry) and entry.status == "enabled":
+        draw("guard.entry", entry, current=is_current(entry))
+        if is_current(entry) and entry.status == "enabled":
             actions.button("Disable", agent, environment, "disable_policy", entry.id, done="Disabled")
-        elif _is_current(entry):
+        elif is_current(entry):
             actions.button(
                 "Enable", agent, environment, "enable_policy", entry.id, done="Enabled", type="primary"
             )

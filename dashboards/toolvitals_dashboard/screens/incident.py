@@ -8,6 +8,7 @@ import streamlit as st
 from toolvitals.policy import Entry
 from toolvitals_dashboard import actions, address, charts, clock, palette
 from toolvitals_dashboard.backend import backend
+from toolvitals_dashboard.markers import change_markers, incident_markers
 from toolvitals_dashboard.markup import draw, heading
 from toolvitals_dashboard.scope import Scope
 from toolvitals_dashboard.screens import behaviour, guard
@@ -45,9 +46,11 @@ def show_one(id: str) -> None:
     entries = [
         e for e in fleet.policy(store, incident.agent, incident.environment).entries if e.incident == id
     ]
-    price = evidence.usd_per_wasted_token(during.where(model=evidence.cause(incident, "model")), _prices())
+    price = evidence.usd_per_wasted_token(
+        during.where(model=evidence.cause(incident, "model")), PriceList(backend().prices)
+    )
     draw("incident.head", incident)
-    _buttons(incident)
+    _buttons(incident, entries)
     draw("incident.facts", incident, price)
     left, right = st.columns([5, 3], gap="medium")
     with left, st.container(border=True):
@@ -56,10 +59,6 @@ def show_one(id: str) -> None:
         draw("incident.causes", incident, _narrowed(incident))
     _examples(incident, window, during)
     _fix(incident, entries)
-
-
-def _prices() -> PriceList:
-    return PriceList(backend().prices)
 
 
 def _narrowed(incident: Incident) -> dict[str, str]:
@@ -73,7 +72,7 @@ def _narrowed(incident: Incident) -> dict[str, str]:
     return period | {name: evidence.cause(incident, name) for name in address.SLICES}
 
 
-def _buttons(incident: Incident) -> None:
+def _buttons(incident: Incident, entries: list[Entry]) -> None:
     if incident.status == "resolved":
         return
     agent = incident.agent, incident.environment
@@ -81,6 +80,10 @@ def _buttons(incident: Incident) -> None:
         if incident.status == "open":
             actions.button(
                 "Acknowledge", *agent, "acknowledge", incident.id, done="Acknowledged", type="primary"
+            )
+        if any(entry.status == "proposed" and guard.is_current(entry) for entry in entries):
+            actions.button(
+                "Enable the proposed correction", *agent, "enable_policy", incident.id, done="Enabled"
             )
         if incident.status == "silenced":
             st.button("End the silence", on_click=_silence, args=(incident, -DAY, "Alerts are back on"))
@@ -109,7 +112,7 @@ def _chart(incident: Incident, window: Window) -> None:
         return
     tool = incident.tool or ""
     [counts] = window.query("totals", tool=tool)
-    axis = axis_of(window, counts["calls"])
+    axis = axis_of(window, counts["calls"], (incident.began_at, incident.began_at_call))
     if incident.kind == "silence" and not axis.by_call:
         axis = Axis(
             False,
@@ -117,8 +120,9 @@ def _chart(incident: Incident, window: Window) -> None:
             axis.start,
             max(axis.end, min(incident.resolved_at or time.time(), axis.end + DAY)),
         )
-    changes = charts.change_markers(incident.changes, axis)
-    markers = [marker for marker, _ in changes] + _markers(incident, window, axis)
+    changes = change_markers(incident.changes, axis)
+    end = evidence.position_at_end(window, incident) if axis.by_call and incident.resolved_at else 0
+    markers = [marker for marker, _ in changes] + incident_markers(incident, end)
     draw("incident.chart_title", incident, axis.by_call)
     if incident.metric == "state_mix":
         behaviour.state_mix(axis, series(window, axis, tool=tool, spread="transitions"), {}, markers, 280)
@@ -156,19 +160,6 @@ def _lines(incident: Incident, window: Window, axis: Axis, metric: str) -> list[
         points = metric_series(window.where(**{cause.dimension: cause.value}), axis, metric, tool)
         lines.append(charts.Line(f"Only {cause.value}", points, palette.BAD))
     return lines
-
-
-def _markers(incident: Incident, window: Window, axis: Axis) -> list[charts.Marker]:
-    began, detected = (
-        (incident.began_at, incident.began_at_call),
-        (incident.detected_at, incident.detected_at_call),
-    )
-    markers = charts.incident_markers(began, detected)
-    if incident.resolved_at is not None and incident.recovery:
-        position = evidence.position_at_end(window, incident) if axis.by_call else 0
-        label = "Recovered" if incident.recovery.reason == "recovered" else "Closed"
-        markers.append(charts.recovery_marker(incident.resolved_at, position, label))
-    return markers
 
 
 def _examples(incident: Incident, window: Window, during: Window) -> None:

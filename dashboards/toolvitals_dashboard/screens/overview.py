@@ -7,6 +7,7 @@ import streamlit as st
 
 from toolvitals_dashboard import address, charts
 from toolvitals_dashboard.backend import backend
+from toolvitals_dashboard.markers import change_markers
 from toolvitals_dashboard.markup import draw, heading
 from toolvitals_dashboard.scope import Scope
 from toolvitals_store import Filters
@@ -58,7 +59,7 @@ def _rates(scope: Scope, status: AgentStatus, monitors: dict[str, MonitorStatus]
     window = scope.window
     totals, axis = fleet.totals(window), axis_of(window)
     points = series(window, axis)
-    changes = charts.change_markers(status.changes, axis)
+    changes = change_markers(status.changes, axis)
     note = "Dashed lines are the agent's baselines."
     heading(
         "Rates", note + (" These calls came in bursts, so they are drawn in order." if axis.by_call else "")

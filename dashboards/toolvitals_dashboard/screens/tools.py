@@ -8,6 +8,7 @@ from typing import Final
 import streamlit as st
 
 from toolvitals_dashboard import address, charts
+from toolvitals_dashboard.markers import change_markers
 from toolvitals_dashboard.markup import draw
 from toolvitals_dashboard.scope import Scope
 from toolvitals_store.views import fleet, tools
@@ -41,7 +42,7 @@ def _one(scope: Scope, tool: str, counts: Counts | None) -> None:
     relevant = [
         change for change in status.changes if change.dimension != "tool_definition" or change.value == tool
     ]
-    changes = charts.change_markers(relevant, axis)
+    changes = change_markers(relevant, axis)
     for name, column in zip(_CHARTED, st.columns(len(_CHARTED), border=True), strict=True):
         with column:
             monitor = monitors.get(name)

@@ -47,7 +47,7 @@ def transitions_in(counts: Mapping[str, int]) -> Transitions:
 
 
 def shift(window: Window, axis: Axis, points: dict[float, Counts], turns: dict[float, Counts]) -> Shift:
-    """The window against the two weeks before it or, without that history, its later half against the first."""
+    """The window against the two weeks before it or, failing that, its later half against the first."""
     steps = {x: transitions_in(point["transitions"]) for x, point in points.items()}
     for x, point in turns.items():
         steps[x] = steps.get(x, Counter()) + transitions_in(point["transitions"])

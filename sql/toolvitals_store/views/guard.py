@@ -10,9 +10,9 @@ from toolvitals_store.views.window import Counts, Window
 
 class Breaker(Struct):
     tool: str
-    openings: int
-    state: str
-    changed: float
+    calls: int
+    """Those that it turned away."""
+    last: float
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""Counts along a chart's axis: time for live traffic, position in the stream for calls that came in bursts."""
+"""Counts along a chart's axis: time or, for calls that came in bursts, position in the stream."""
 
+import heapq
 import math
-from collections import Counter
 from dataclasses import dataclass
 from typing import Final, Literal
 
@@ -26,20 +26,23 @@ class Axis:
     end: float
 
 
-def axis_of(window: Window, calls: int | None = None) -> Axis:
-    """`calls` is how many of the window's calls will be drawn: fewer give wider steps."""
+def axis_of(window: Window, calls: int | None = None, edge: tuple[float, int] = (0, 0)) -> Axis:
+    """`calls` is how many of the window's calls will be drawn: fewer give wider steps.
+
+    A step begins at `edge`, a time and its position, so that no point mixes what came before and after it.
+    """
     points = min(max((calls or window.calls) // _CALLS_A_POINT, _FEWEST_POINTS), _MOST_POINTS)
     wanted = max((window.until - window.since) / points, window.grain)
     step = next((s for s in _SECONDS if s >= wanted), math.ceil(wanted / DAY) * DAY)
-    buckets: Counter[int] = Counter()
-    for start, made in window.activity:
-        buckets[start // step] += made
-    if sum(made for _, made in buckets.most_common(3)) <= 0.7 * window.calls:
-        return Axis(False, step, window.since // step * step, window.until)
+    steps_with_calls = len({start // step for start, _ in window.activity})
+    in_bursts = sum(heapq.nlargest(2, (made for _, made in window.activity)))
+    if steps_with_calls >= 6 and in_bursts <= window.calls / 2:
+        origin = edge[0] // window.grain * window.grain
+        return Axis(False, step, window.since - (window.since - origin) % step, window.until)
     [found] = window.query("positions")
     first, end = found["first"], found["last"] + 1
     step = _round_up((end - first) / points)
-    return Axis(True, step, first // step * step, end)
+    return Axis(True, step, first - (first - edge[1]) % step, end)
 
 
 def _round_up(size: float) -> int:
@@ -55,7 +58,7 @@ def series(
     rows = window.query(
         "series_of_calls" if single else "series",
         axis="seq" if axis.by_call else "time_ms",
-        step=axis.step * _scale(axis),
+        **_steps(axis),
         tool=tool,
         spread=spread,
         parameter=parameter,
@@ -64,7 +67,7 @@ def series(
 
 
 def turn_series(window: Window, axis: Axis) -> dict[float, Counts]:
-    rows = window.query("series_of_turns" if axis.by_call else "turn_series", step=axis.step * _scale(axis))
+    rows = window.query("series_of_turns" if axis.by_call else "turn_series", **_steps(axis))
     return {row["x"] / _scale(axis): row for row in rows}
 
 
@@ -72,6 +75,10 @@ def metric_series(window: Window, axis: Axis, metric: str, tool: str = "") -> di
     if metric in _TURN_METRICS:
         return turn_series(window, axis)
     return series(window, axis, tool=tool, spread="latency" if metric == "latency_p95" else "nothing")
+
+
+def _steps(axis: Axis) -> dict[str, int]:
+    return {"start": int(axis.start) * _scale(axis), "step": axis.step * _scale(axis)}
 
 
 def _scale(axis: Axis) -> int:

@@ -1,6 +1,8 @@
 -- The same from single calls, along `time_ms` or `seq`. Each shard numbers its own calls, and the
 -- detectors' positions are those of shard 0.
-SELECT intDiv({axis:Identifier}, {step:Int64}) * {step:Int64} AS x, $call_counts, sumMap({spread:Identifier}) AS spread
+SELECT
+    {axis:Identifier} - positiveModulo({axis:Identifier} - {start:Int64}, {step:Int64})::Int64 AS x,
+    $call_counts, sumMap({spread:Identifier}) AS spread
 FROM (
     SELECT
         *,

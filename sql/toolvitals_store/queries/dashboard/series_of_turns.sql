@@ -1,5 +1,7 @@
 -- A turn stands at the position of the last call that came before it, or with it.
-SELECT intDiv(position, {step:Int64}) * {step:Int64} AS x, $turn_counts,
+SELECT
+    position - positiveModulo(position - {start:Int64}, {step:Int64})::Int64 AS x,
+    $turn_counts,
     sumMapIf(map(concat(previous_state, '>', state)::String, 1), state != '') AS transitions
 FROM (
     SELECT *, max(first_call) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS position

@@ -1,0 +1,22 @@
+"""Runs a page without a browser, on the store that `configure` was given."""
+
+from streamlit.testing.v1 import AppTest
+
+SCRIPT = """
+from toolvitals_dashboard.frame import PAGES, open_page
+
+open_page(next(page for page in PAGES if page.path == {path!r}))
+"""
+
+
+def run_page(path, **parameters):
+    app = AppTest.from_string(SCRIPT.format(path=path), default_timeout=240)
+    app.query_params.update(parameters)
+    app.run()
+    assert not app.exception, app.exception
+    assert "The store cannot be read" not in html_of(app), html_of(app)
+    return app
+
+
+def html_of(app):
+    return "\n".join(element.proto.body for element in app.get("html") if "<style>" not in element.proto.body)
