@@ -1,5 +1,7 @@
 """Tools and Chinese requests for the routing benchmark. All of it is model-written and model-labelled."""
 
+# ruff: noqa: E501
+
 # Name, Chinese description, English description, and two requests.
 _TABLE = """
 get_weather|查询城市的天气预报和气温|Get a city's weather forecast and temperature|明天上海会下雨吗|周末去杭州要带厚衣服吗

@@ -12,6 +12,7 @@ from functools import cache
 
 from tokenizers import Tokenizer
 
+from benchmarks.figures import verdict
 from tests.corpus import CORPUS, files, records
 from toolvitals import compress
 
@@ -59,8 +60,8 @@ def measure(runs, shorten, count):
 def report(what, totals):
     saved, lost = 100 * (1 - totals["short"] / totals["whole"]), 100 * totals["lost"] / totals["calls"]
     print(
-        f"{what}: {saved:.1f}% of tokens saved; {totals['lost']} of {totals['calls']:,} calls ({lost:.2f}%) lose "
-        f"a value; {100 * totals['rewritten'] / totals['requests']:.0f}% of requests change an earlier message"
+        f"{what}: {saved:.1f}% of tokens saved; {totals['lost']} of {totals['calls']:,} calls lose a value; "
+        f"{100 * totals['rewritten'] / totals['requests']:.0f}% of requests change an earlier message"
     )
     return saved, lost
 
@@ -76,7 +77,8 @@ def main():
 
     tau = runs("tau")
     saved, lost = report("tau, compress(messages)", measure(tau, compress, count))
-    print(f"  target 8.5% saved, 0.2% lost: {'met' if saved >= 8.5 and lost <= 0.2 else 'missed'}")
+    verdict("tokens saved", f"{saved:.1f}%", "8.5%", saved >= 8.5)
+    verdict("calls that lose a value", f"{lost:.2f}%", "0.2%", lost <= 0.2)
     report("tau, budget=6000", measure(tau, lambda messages: compress(messages, 6_000), count))
     report("tau, all but three results hidden", measure(tau, mask_old_results, count))
     report("AgentDojo (YAML and prose), compress(messages)", measure(runs("agentdojo"), compress, count))

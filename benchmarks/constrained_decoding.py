@@ -1,6 +1,8 @@
 """Valid calls from a real small model, without and with the grammar.
 
-    python -m benchmarks.constrained_decoding [REQUESTS]
+    python -m benchmarks.constrained_decoding 100
+
+That takes about ten minutes; without the number of requests, it runs ten.
 
 The prompt, the greedy choice of tokens and the judge (the jsonschema package) are the same on both sides.
 """
@@ -12,6 +14,7 @@ import time
 
 import jsonschema
 
+from benchmarks.figures import verdict
 from benchmarks.small_model import NAME, SmallModel
 from tests.corpus import CORPUS, records
 from toolvitals.guard.constraints import ToolGrammar
@@ -55,12 +58,12 @@ def prompt(task):
     )
 
 
-def generate(model, starts, decoders):
+def generate(model, starts, decoders, max_tokens):
     """Each reply's text and whether it finished. A decoder of None leaves the model free."""
     logits = [first.copy() for first, _ in starts]
     caches = [dict(cache) for _, cache in starts]
     tokens, going = [[] for _ in starts], list(range(len(starts)))
-    for _ in range(MAX_TOKENS):
+    for _ in range(max_tokens):
         for index, row in zip(list(going), logits, strict=True):
             if decoder := decoders[index]:
                 decoder.mask(row)
@@ -88,7 +91,7 @@ def called_tool(text, task):
     return call["name"]
 
 
-def measure(model, tasks):
+def measure(model, tasks, max_tokens=MAX_TOKENS):
     """For each side, a (finished, valid, right tool) for each request."""
     results = {"free": [], "constrained": []}
     for at in range(0, len(tasks), BATCH):
@@ -98,13 +101,15 @@ def measure(model, tasks):
             starts.append((model.step([model.encode(prompt(task))], [cache])[0], cache))
         grammars = [ToolGrammar(task["tools"]).decoder(model.tokenizer) for task in batch]
         for side, decoders in (("free", [None] * len(batch)), ("constrained", grammars)):
-            for task, (text, finished) in zip(batch, generate(model, starts, decoders), strict=True):
+            for task, (text, finished) in zip(
+                batch, generate(model, starts, decoders, max_tokens), strict=True
+            ):
                 tool = called_tool(text, task)
                 results[side].append((finished, tool is not None, tool in task["metadata"]["expected_tools"]))
     return results
 
 
-def main(count=100):
+def main(count=10):
     if not CORPUS.is_dir():
         sys.exit("no corpus: set TOOLVITALS_CORPUS to its folder")
     started = time.process_time()
@@ -114,7 +119,7 @@ def main(count=100):
         finished, valid, right = map(sum, zip(*rows, strict=True))
         print(f"{side:12} finished {finished}, valid {valid}, valid and the right tool {right}")
     invalid = sum(finished and not valid for finished, valid, _ in results["constrained"])
-    print(f"finished but invalid under the grammar: {invalid} (target 0): {'missed' if invalid else 'met'}")
+    verdict("finished but invalid under the grammar", invalid, 0, not invalid)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import zlib
 from collections import defaultdict
 
 from benchmarks.chinese_requests import CHINESE_TOOLS, ENGLISH_TOOLS, REQUESTS
+from benchmarks.figures import verdict
 from tests.corpus import CORPUS, records
 from toolvitals import ToolRouter
 
@@ -34,7 +35,7 @@ def recall(router, queries):
 
 
 def show(what, figure, target):
-    print(f"{what}: {figure:.1f}% (target {target}%): {'met' if figure >= target else 'missed'}")
+    verdict(what, f"{figure:.1f}%", f"{target}%", figure >= target)
 
 
 def bfcl():
@@ -85,8 +86,7 @@ def speed():
         router.select(query)
         times.append((time.process_time() - started) * 1000)
     p95 = statistics.quantiles(times, n=20)[-1]
-    verdict = "met" if p95 < 20 else "missed"
-    print(f"4,000 tools: median {statistics.median(times):.1f} ms, p95 {p95:.1f} ms (target 20): {verdict}")
+    verdict("4,000 tools", f"median {statistics.median(times):.1f} ms, p95 {p95:.1f} ms", "20 ms", p95 < 20)
 
 
 def suspect():
@@ -99,9 +99,7 @@ def suspect():
             if (flagged := router.is_suspect(asked[-1], name)) is not None:
                 flags[name in task["metadata"]["expected_tools"]].append(flagged)
     for right, flagged in flags.items():
-        print(
-            f"suspect selection flags {sum(flagged)} of {len(flagged)} {'right' if right else 'wrong'} choices"
-        )
+        print(f"suspect: {sum(flagged)} of {len(flagged)} {'right' if right else 'wrong'} choices")
 
 
 def chinese(multilingual):

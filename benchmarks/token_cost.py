@@ -7,6 +7,7 @@ import statistics
 import sys
 import time
 
+from benchmarks.figures import verdict
 from tests.corpus import CORPUS, files, records
 from toolvitals.formats.model import Reply
 from toolvitals.formats.providers import OPENAI_CHAT
@@ -19,21 +20,24 @@ from toolvitals_store.cost.calibration import calibrate
 WHERE = "concat('agent-', toString(number % 10)), 'default'"
 WHEN = "1767225600000 + intDiv(number * 2592000000, {rows:UInt64}), toUnixTimestamp(now())"
 FILL = [
-    f"""INSERT INTO turns (agent, environment, time_ms, arrived, id, run, model, toolset, has_usage, wasted,
+    f"""INSERT INTO turns (agent, environment, time_ms, arrived, turn, run, model, toolset, has_usage, wasted,
         conversation_chars, definition_chars, result_chars, result_chars_by_tool, input_tokens, output_tokens)
-    SELECT {WHERE}, {WHEN}, number, toString(intDiv(number, 100)), ['gpt-4o', 'gpt-4o-mini', 'own'][number % 3 + 1],
-        toString(intDiv(number, 10) % 20), true, rand(1) % 20 = 0, 2000 + rand(2) % 9000 AS c, 4000, rand(3) % 5000 AS r,
+    SELECT {WHERE}, {WHEN}, toString(number), toString(intDiv(number, 100)),
+        ['gpt-4o', 'gpt-4o-mini', 'own'][number % 3 + 1], toString(intDiv(number, 10) % 20), true,
+        rand(1) % 20 = 0, 2000 + rand(2) % 9000 AS c, 4000, rand(3) % 5000 AS r,
         map(concat('tool_', toString(number % 27)), r), c / 4 + 900 + r / 3, 80
     FROM numbers({{rows:UInt64}})""",
     f"""INSERT INTO calls (agent, environment, time_ms, arrived, id, run, model, tool)
-    SELECT {WHERE}, {WHEN}, number, toString(intDiv(number, 100)), 'gpt-4o', concat('tool_', toString(number % 21))
+    SELECT {WHERE}, {WHEN}, number, toString(intDiv(number, 100)), 'gpt-4o',
+        concat('tool_', toString(number % 21))
     FROM numbers({{rows:UInt64}})""",
     f"""INSERT INTO effects (agent, environment, time_ms, arrived, id, part, `values`)
-    SELECT {WHERE}, {WHEN}, hex(cityHash64(number)), 'router', map('offered', 8, 'withheld', 19, 'saved_chars', 9000)
+    SELECT {WHERE}, {WHEN}, hex(cityHash64(number)), 'router',
+        map('offered', 8, 'withheld', 19, 'saved_chars', 9000)
     FROM numbers({{rows:UInt64}})""",
     f"""INSERT INTO definitions (agent, environment, toolset, tool, digest, definition)
-    SELECT {WHERE}, toString(intDiv(number, 10) % 20 AS s), concat('tool_', toString(s + intDiv(number, 200))), '',
-        repeat(' ', 500)
+    SELECT {WHERE}, toString(intDiv(number, 10) % 20 AS s),
+        concat('tool_', toString(s + intDiv(number, 200))), '', repeat(' ', 500)
     FROM numbers(1600)""",
 ]
 
@@ -67,11 +71,9 @@ def accuracy():
         if not ours:
             print(f"{name}: reports no usage")
             continue
-        error = 100 * statistics.median(ours)
-        print(
-            f"{name}: median error {error:.1f}% on {len(ours)} turns, against {100 * statistics.median(plain):.1f}% "
-            f"for characters / 4 (target 5%): {'met' if error <= 5 else 'missed'}"
-        )
+        error, rough = 100 * statistics.median(ours), 100 * statistics.median(plain)
+        figure = f"median error {error:.1f}% on {len(ours)} turns; characters / 4: {rough:.1f}%"
+        verdict(name, figure, "5%", error <= 5)
 
 
 def speed(rows):

@@ -19,7 +19,7 @@ from toolvitals.tokens import FEEDBACK_MARK
 # A step goes this far below the budget, so that the next is several turns away.
 _LOW_WATER: Final = 0.75
 # Without a budget, a step is taken when it saves this share of the history.
-_WORTHWHILE: Final = 0.05
+_WORTHWHILE: Final = 0.03
 _MEDIA = re.compile(r"[A-Za-z0-9+/_\-]{4000,}")
 
 
@@ -59,23 +59,23 @@ class _History:
         self._sizes = [count(_text(message)) for message in messages]
         self._exchanges = read_exchanges(messages)
         self._asked = [index for index, message in enumerate(messages) if user_text(message)]
-        self._size = 0
+        self._size = self._seen = 0
         self._whole: list[int] = []
         """The calling exchanges seen so far whose results are still whole."""
         self._stubs: dict[int, list[tuple[Pair, str, int]]] = {}
+        self._savings: dict[int, int] = {}
         self._next_to_drop = {True: 0, False: 0}
 
     def replay(self, budget: int | None) -> None:
         """Visit each point at which a request was sent."""
         ends = [exchange.start for exchange in self._exchanges] + [len(self.messages)]
         for seen, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+            self._seen = seen
             self._size += sum(self._sizes[start:end])
             if seen and self._exchanges[seen - 1].pairs:
                 self._whole.append(seen - 1)
             if budget is None:
-                saving = sum(
-                    saved for at in self._whole[: -self._keep_last] for *_, saved in self._stubs_of(at)
-                )
+                saving = sum(map(self._saving, self._whole[: -self._keep_last]))
                 if saving >= _WORTHWHILE * self._size:
                     self._shorten(self._keep_last, 0)
             elif self._size > budget:
@@ -95,8 +95,8 @@ class _History:
 
     def _shorten(self, keep: int, target: float) -> None:
         while len(self._whole) > keep and self._size > target:
-            position = self._whole.pop(0)
-            if self._failed_again(position) and can_leave(self._exchanges, position):
+            collapses, position = self._failed_again(self._whole[0]), self._whole.pop(0)
+            if collapses:
                 self._remove(self._exchanges[position].start, self._exchanges[position].end, "collapsed")
                 continue
             for pair, text, _ in self._stubs_of(position):
@@ -118,18 +118,28 @@ class _History:
 
     def _failed_again(self, position: int) -> bool:
         """Whether the next turn, which stays in the history, failed in the same way."""
-        if not self._whole or self._whole[0] != position + 1:
+        if position + 1 >= self._seen or not can_leave(self._exchanges, position):
             return False
         first, again = self._exchanges[position : position + 2]
         failures = _failures(first)
         return first.end == again.start and bool(failures) and failures == _failures(again)
+
+    def _saving(self, position: int) -> int:
+        if position not in self._savings:
+            exchange = self._exchanges[position]
+            self._savings[position] = (
+                sum(self._sizes[exchange.start : exchange.end])
+                if self._failed_again(position)
+                else sum(saved for *_, saved in self._stubs_of(position))
+            )
+        return self._savings[position]
 
     def _stubs_of(self, position: int) -> list[tuple[Pair, str, int]]:
         if position not in self._stubs:
             exchange, found = self._exchanges[position], []
             for pair in exchange.pairs:
                 if pair.result:
-                    text = stub(pair.result.content, failed=_failed(pair))
+                    text = stub(pair.result.content, pair.call.arguments, failed=_failed(pair))
                     saved = self._count(text_of(pair.result.content)) - self._count(text)
                     found += [(pair, text, saved)] if saved > 0 else []
             self._stubs[position] = found

@@ -87,15 +87,15 @@ class Subset:
             strict["enum"] = options
             self.counts["enum values"] += len(options)
             self.counts["characters"] += sum(len(str(option)) for option in options)
-        implied = [_TYPES[type(option)] for option in strict.get("enum", ())]
-        implied += [kind for key, kind in (("properties", "object"), ("items", "array")) if key in rest]
+        listed = [_TYPES[type(option)] for option in strict.get("enum", ())]
+        implied = listed or [
+            kind for key, kind in (("properties", "object"), ("items", "array")) if key in rest
+        ]
         declared = rest.get("type") or list(dict.fromkeys(implied))
         types = [declared] if isinstance(declared, str) else declared
         if not types:
             raise Inexpressible(path, "any value is allowed")
-        if "enum" in strict and not any(
-            kind in types or (kind == "integer" and "number" in types) for kind in implied
-        ):
+        if listed and not any(kind in types or (kind == "integer" and "number" in types) for kind in listed):
             raise Inexpressible(path, "no value of its enum has its type")
         if "object" in types:
             strict |= self._object(rest, path, depth)

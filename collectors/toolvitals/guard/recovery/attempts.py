@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from toolvitals.checks.arguments import read_arguments
 from toolvitals.digests import digest_value
+from toolvitals.findings import FAILURES
 from toolvitals.formats.model import RawCall
 from toolvitals.guard.core import Guard
 from toolvitals.guard.decision import REJECT, Call, Decision
@@ -64,6 +65,8 @@ def attempt(
     else:
         decision = replace(decision, feedback="")
     if decision.action == REJECT:
+        if decision.reason == "storm" and any(finding.kind in FAILURES for finding in decision.findings):
+            decision = replace(decision, reason="schema")  # It was wrong before it was repeated.
         failure, ends_run = (
             _BY_REASON.get(decision.reason, LOGIC),
             decision.reason if decision.ends_run else "",

@@ -1,0 +1,139 @@
+import random
+import statistics
+
+import pytest
+
+from tests.corpus import needs_corpus, records
+from tests.prevent.histories import READERS, exchange, says, tool
+from tests.store.rows import START_MS, call, turn
+from toolvitals.events import ToolDefinition, Usage
+from toolvitals.tokens import FEEDBACK_MARK, measure_prompt
+from toolvitals_store import Filters
+from toolvitals_store.cost import Price, PriceList, build_cost
+from toolvitals_store.cost.calibration import calibrate
+from toolvitals_store.rows import DefinitionRow, EffectRow, Rows
+
+PRICES = {"model-a": Price(input=1, output=10)}
+
+
+@pytest.mark.parametrize("form", READERS)
+def test_a_prompt_has_four_parts(form):
+    def measured(result):
+        messages = [says(form, "查订单"), *exchange(form, ("c1", "查询", {"id": 1}, result))]
+        key = {"openai_responses": "input", "gemini": "contents"}.get(form, "messages")
+        tools = [tool("查询", "x" * 500)]
+        return measure_prompt(
+            READERS[form].read_request({key: messages, "tools": tools, "toolConfig": {"tools": tools}})
+        )
+
+    short, long, nudged = measured("好"), measured("好" * 101), measured(f"好{FEEDBACK_MARK}Stop.")
+    assert 500 < short.definitions < 700
+    assert (long.results - short.results, long.conversation) == (100, short.conversation)
+    assert long.results_by_tool == {"查询": long.results}
+    assert (short.feedback, nudged.feedback, nudged.results) == (0, len(FEEDBACK_MARK) + 5, short.results)
+    assert measured(f"{FEEDBACK_MARK}Not run.").results == 0
+
+
+def test_calibration_finds_the_rates_of_chinese_text_despite_outliers():
+    rng = random.Random(0)
+    sizes = [(rng.randrange(100, 5_000), 3_000, rng.randrange(4_000)) for _ in range(300)]
+    images = [2_000 * (n % 10 == 0) for n in range(300)]
+    samples = [
+        (c, d, r, 0, round(0.7 * c + 0.25 * d + 0.4 * r) + i)
+        for (c, d, r), i in zip(sizes, images, strict=True)
+    ]
+    assert calibrate(samples).rates == pytest.approx((0.7, 0.25, 0.4), rel=0.05)
+    assert calibrate(samples[:2]).median_error is None
+
+
+@needs_corpus
+def test_the_estimate_holds_on_runs_that_it_was_not_fitted_to():
+    from benchmarks.token_cost import errors
+
+    calibrated, plain = map(statistics.median, errors(records("trajectories/tau2-airline__gpt-5.4")))
+    assert calibrated < 0.05 < plain
+
+
+def test_listed_prices_cache_prices_and_overrides():
+    listed, usage = PriceList(), Usage(input=100_000, output=10_000)
+    assert listed.usd("gpt-4o-2024-08-06", usage) == pytest.approx(0.35)
+    assert listed.usd("openai/gpt-4o", usage, provider="openai") == pytest.approx(0.35)
+    assert listed.usd("gpt-4o", Usage(input=100_000, cache_read=100_000)) == pytest.approx(0.125)
+    assert listed.usd("claude-sonnet-4-5", Usage(input=10**7), "openai", turns=1_000) == pytest.approx(30)
+    assert listed.usd("自研模型", usage) is listed.usd("", usage) is None
+    own = PriceList({"自研*": Price(input=1, output=2, cache_read=0), "gpt-4o": Price(input=0, output=0)})
+    assert own.usd("自研模型", Usage(input=10**6, cache_read=500_000, output=10**6)) == 2.5
+    assert own.usd("gpt-4o", usage) == 0
+
+
+def used(seq, **fields):
+    sizes = {
+        "conversation_chars": 2_000,
+        "definition_chars": 2_000,
+        "result_chars": 900,
+        "feedback_chars": 100,
+    }
+    usage = {"has_usage": True, "input_tokens": 1_000, "output_tokens": 100}
+    return turn(seq, **{**sizes, **usage, "toolset": "t", "result_chars_by_tool": {"search": 900}, **fields})
+
+
+def fill(store, **rows):
+    definitions = [
+        DefinitionRow(
+            "support",
+            "default",
+            "t",
+            name,
+            1,
+            START_MS,
+            name,
+            ToolDefinition(name=name, description=about).model_dump_json(),
+        )
+        for name, about in (("search", "x" * 1_000), ("退款", "长" * 3_000))
+    ]
+    store.write(Rows(definitions=definitions, **rows))
+    store.refresh_rollups()
+
+
+def test_the_report(store):
+    turns = [used(n, wasted=n < 3, in_storm=n == 0) for n in range(10)]
+    effect = EffectRow("support", "default", "e", 1, START_MS, "", "router", "", "", {"saved_chars": 40_000})
+    calls = [call(n, guard_action="execute", repairs=("type",), shadow=n > 0) for n in range(4)]
+    fill(store, turns=turns, calls=calls, effects=[effect])
+    cost = build_cost(store, prices=PRICES)
+    assert (cost.turns, cost.total.tokens, cost.total.usd) == (10, 11_000, pytest.approx(0.02))
+    assert sum(part.tokens for part in cost.split.values()) == pytest.approx(10_000, abs=5)
+    assert all(part.usd > 0 for part in cost.split.values())
+    assert (cost.waste["storms"].tokens, cost.waste["failures"].tokens) == (1_100, 2_200)
+    refund, search = sorted(cost.tools, key=lambda tool: tool.calls)
+    definitions = cost.split["definitions"]
+    assert (refund.tool, refund.calls, search.calls) == ("退款", 0, 4)
+    assert (
+        cost.unused_tools.tokens
+        == refund.definition.tokens
+        == pytest.approx(0.75 * definitions.tokens, rel=0.03)
+    )
+    assert search.results.tokens == cost.split["results"].tokens
+    assert cost.savings["router"].usd == pytest.approx(2 * definitions.usd)
+    assert cost.savings["repair"].tokens == 1_100
+    assert cost.models[0].calibrated
+
+
+def test_unknown_is_not_zero(store):
+    assert build_cost(store).total.usd is None
+    unreported = used(1, model="model-b", has_usage=False, input_tokens=0, output_tokens=0)
+    unseen = turn(2, model="model-c", has_usage=True, input_tokens=70, wasted=True)
+    fill(store, turns=[used(0), unreported, unseen])
+    assert {spend.usd for spend in build_cost(store).waste.values()} == {None}
+    cost = build_cost(store, prices=PRICES)
+    assert cost.total.usd == pytest.approx(0.002)
+    assert cost.total.unpriced_tokens == cost.total.tokens - 1_100 > 1_000
+    assert (cost.waste["failures"].usd, cost.waste["storms"].usd) == (None, 0)
+    assert (cost.turns_without_usage, cost.unsplit.tokens) == (1, 70)
+
+
+def test_any_period_counts_each_turn_once(store):
+    fill(store, turns=[used(n, time_ms=START_MS + n * 600_000) for n in range(30)])
+    for first, last in ((0, 30), (1, 3), (5, 7), (6, 12), (2, 27)):
+        period = Filters(since=START_MS / 1000 + first * 600, until=START_MS / 1000 + last * 600)
+        assert build_cost(store, period).turns == last - first
