@@ -4,6 +4,7 @@ Live traffic is made from the corpus's runs. Each copy gets what makes real traf
 run, turn and call ids, other digits in its arguments, unique result digests, latencies and token counts.
 """
 
+import gc
 import random
 import re
 import string
@@ -87,6 +88,8 @@ def measure(batches):
         requests = [Record(0, 0, events[at : at + 1000]).encode() for at in range(0, len(events), 1000)]
         prepared.append((requests, processor.publish()))
     calls, seconds = sum(len(rows.calls) for _, rows in prepared), defaultdict(float)
+    # The prepared input is not the store's to scan.
+    gc.freeze()
 
     def timed(step, work, *arguments):
         started = time.process_time()

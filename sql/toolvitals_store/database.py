@@ -78,7 +78,7 @@ class Database:
         text = statement(name)
         with self._client() as client, client.query_row_block_stream(text, _used(text, parameters)) as blocks:
             for block in blocks:
-                names = blocks.source.column_names  # type: ignore[attr-defined]
+                names = blocks.source.column_names
                 yield from (dict(zip(names, row, strict=True)) for row in block)
 
     def insert(self, table: str, rows: Sequence[Any]) -> None:

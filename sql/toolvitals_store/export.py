@@ -8,7 +8,6 @@ from typing import Any, Final
 
 import msgspec
 
-from toolvitals.digests import call_key
 from toolvitals.findings import OVERUSE, RESULT_FAILURES, RETRY, RETRY_STORM
 from toolvitals_store.filters import Filters
 from toolvitals_store.store import Store
@@ -39,7 +38,6 @@ _OF_CALL: Final = (
 )
 # The run stage finds these again.
 _DERIVED: Final = frozenset({RETRY, RETRY_STORM, OVERUSE})
-_MAX_POSITION: Final = 1000
 
 
 def export(store: Store, filters: Filters | None = None, run: str = "") -> Iterator[bytes]:
@@ -102,7 +100,7 @@ def _call(row: _Row) -> _Row:
     findings = _findings(row)
     of_result = [finding for finding in findings if row["answered"] and finding["kind"] in RESULT_FAILURES]
     event = _event("call", row, _OF_CALL) | {
-        "position": _position(row),
+        "position": row["position"],
         "tool": row["tool"],
         "findings": [finding for finding in findings if finding not in of_result],
     }
@@ -123,13 +121,6 @@ def _call(row: _Row) -> _Row:
             **{name: row[name] for name in ("blocked", "shadow", "repairs", "ran_as")},
         }
     return event
-
-
-def _position(row: _Row) -> int:
-    """A call's position is stored only within its id, which must stay the same in the next store."""
-    turn = row["agent"], row["environment"], row["run"], row["turn"]
-    matches = (at for at in (row["position"], *range(_MAX_POSITION)) if call_key(*turn, at) == row["id"])
-    return next(matches, _MAX_POSITION + int(row["step"]))
 
 
 def _findings(row: _Row) -> list[_Row]:

@@ -2,9 +2,14 @@
 
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
+
+import zstandard
 
 from toolvitals_store.database import Database
+
+# Compressing first, lightly, costs less than the engine's copies of the whole payload.
+_LEVEL: Final = -1
 
 
 class Entry(NamedTuple):
@@ -33,7 +38,14 @@ class Inbox:
             self._end += len(entries)
             if entries:
                 rows = (
-                    (self._generation, e.offset, float(arrived), len(e.payload), e.payload) for e in entries
+                    (
+                        self._generation,
+                        e.offset,
+                        float(arrived),
+                        len(e.payload),
+                        zstandard.compress(e.payload, _LEVEL),
+                    )
+                    for e in entries
                 )
                 self._database.insert_binary("inbox", rows)
             return entries
@@ -43,7 +55,7 @@ class Inbox:
         rows = self._database.query(
             "store/inbox_read", {"start": offset, "max_bytes": max_bytes}, binary="payload"
         )
-        return [Entry(**row) for row in rows]
+        return [Entry(row["offset"], row["arrived"], zstandard.decompress(row["payload"])) for row in rows]
 
     def trim(self, before: int) -> None:
         """Drop what a checkpoint covers. Entries that share a partition with later ones go the next time."""

@@ -161,7 +161,7 @@ def _by_level(rows: list[_Row]) -> dict[str, dict[str, _Row]]:
 def _joined(calls: _Row, turns: _Row) -> _Row:
     counts = {"calls": 0, "failures": 0, **calls, **turns}
     for key in ("finding_counts", "states"):
-        both = Counter(calls.get(key, {})) + Counter(turns.get(key, {}))
+        both: Counter[str] = Counter(calls.get(key, {})) + Counter(turns.get(key, {}))
         counts[key] = dict(sorted(both.items(), key=lambda item: (-item[1], item[0])))
     return counts
 

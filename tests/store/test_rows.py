@@ -32,7 +32,7 @@ def test_fields_are_in_the_order_of_columns(table):
     [create] = [text for text in migrations()[0][1] if f"EXISTS {name} (" in text]
     columns = re.findall(r"^    `?([a-z_]+)`? ", create, re.MULTILINE)
     fields = getattr(rows, f"{table.title()}Row").__struct_fields__
-    assert tuple(columns[: len(fields)]) == fields
+    assert tuple(columns) == fields
 
 
 def test_the_highest_revision_wins_whatever_the_order(store):

@@ -42,7 +42,8 @@ class Units:
     def ratio(self, hits: Floats, totals: Floats) -> Estimate | None:
         """Both are by run."""
         hits, totals = (
-            np.bincount(self._unit, counts * self._weight, self._count) for counts in (hits, totals)
+            np.bincount(self._unit, counts * self._weight, self._count).astype(np.float64)
+            for counts in (hits, totals)
         )
         if not (total := totals.sum()):
             return None

@@ -248,13 +248,14 @@ CREATE TABLE IF NOT EXISTS deliveries (
 ORDER BY (agent, environment, notification, destination)
 SETTINGS $table_settings;
 
--- Whole generations are dropped once a checkpoint covers them. Large parts are not worth merging.
+-- Payloads are zstd frames. Whole generations are dropped once a checkpoint covers them.
+-- Large parts are not worth merging.
 CREATE TABLE IF NOT EXISTS inbox (
     generation Int64,
     `offset` Int64,
     arrived Float64,
     size Int64,
-    payload String CODEC(LZ4)
+    payload String CODEC(NONE)
 ) ENGINE = MergeTree
 PARTITION BY generation
 ORDER BY `offset`
