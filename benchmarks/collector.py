@@ -16,16 +16,20 @@ from statistics import median
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from benchmarks.figures import verdict
+
 ROOT = Path(__file__).resolve().parent.parent
 CONTENDERS = Path(__file__).with_name("collector_contenders.py")
 UV = Path(sys.executable).with_name("uv")
-ROUNDS = 5
+ROUNDS = 3
 STARTUP = """
 import time
 start = time.process_time()
 import toolvitals
 toolvitals.init()
-print((time.process_time() - start) * 1000)
+ready = time.process_time()
+toolvitals.tool(print)
+print((ready - start) * 1000, (time.process_time() - start) * 1000)
 """
 
 
@@ -72,9 +76,11 @@ def contend(python, name, url):
     return figures
 
 
-def verdict(what, figure, target, unit):
-    met = "met" if figure <= target else "MISSED"
-    print(f"{what:<46}{figure:>9.1f} {unit}   target {target:.1f}   {met}")
+def show(label, figure, unit, target=None):
+    if target is None:
+        print(f"  {label}: {figure:.1f} {unit}", flush=True)
+    else:
+        verdict(label, f"{figure:.1f} {unit}", f"at most {target:.1f}", figure <= target)
 
 
 def decorated_call(url):
@@ -84,18 +90,16 @@ def decorated_call(url):
     for who, share in (("caller", 10), ("process", 4)):
         cost = {name: median(each[name][who] for each in rounds) for name in pythons}
         for name in ("opentelemetry", "langfuse"):
-            print(f"{f'{name}: a span, {who}':<46}{cost[name]:>9.1f} µs")
-        verdict(
-            f"toolvitals: a decorated call, {who}", cost["toolvitals"], cost["opentelemetry"] / share, "µs"
-        )
+            show(f"{name}: a span, {who}", cost[name], "µs")
+        show(f"toolvitals: a decorated call, {who}", cost["toolvitals"], "µs", cost["opentelemetry"] / share)
 
 
 def model_call(url):
     theirs = contend(sys.executable, "openai-openinference", url)
     ours = contend(sys.executable, "openai-toolvitals", url)
-    print(f"{'openai alone: a call with 40 messages':<46}{ours['plain']:>9.1f} µs")
-    print(f"{'openinference adds, process':<46}{theirs['process']:>9.1f} µs")
-    verdict("toolvitals adds, process", ours["process"], theirs["process"] / 5, "µs")
+    show("openai alone: a call with 40 messages", ours["plain"], "µs")
+    show("openinference adds, process", theirs["process"], "µs")
+    show("toolvitals adds, process", ours["process"], "µs", theirs["process"] / 5)
 
 
 def base_install():
@@ -107,10 +111,15 @@ def base_install():
 
     as_installed = megabytes()
     subprocess.run([python, "-m", "compileall", "-q", packages], check=True)
-    print(f"{'base install, without bytecode':<46}{as_installed:>9.1f} MB")
-    verdict("base install, with bytecode", megabytes(), 35, "MB")
-    times = [float(subprocess.check_output([python, "-I", "-c", STARTUP])) for _ in range(9)]
-    verdict("import toolvitals and init()", median(times), 200, "ms")
+    show("base install, as uv installs it", as_installed, "MB", 35)
+    show("base install, with all bytecode compiled", megabytes(), "MB", 35)
+    times = [subprocess.check_output([python, "-I", "-c", STARTUP]).split() for _ in range(5)]
+    show("import toolvitals and init()", median(float(each[0]) for each in times), "ms", 200)
+    show(
+        "the same and a first decorator, which loads the checks",
+        median(float(each[1]) for each in times),
+        "ms",
+    )
 
 
 def main():

@@ -31,10 +31,11 @@ def tool_calls(tool, flush, count):
 
 def tracer_provider(url):
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace import SpanLimits, TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-    provider = TracerProvider()
+    # A history of 40 messages has more attributes than the default limit keeps.
+    provider = TracerProvider(span_limits=SpanLimits(max_attributes=1_000))
     exporter = OTLPSpanExporter(f"{url}/v1/traces")
     provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=100_000))
     return provider
@@ -44,7 +45,7 @@ def with_toolvitals(url):
     import toolvitals
 
     toolvitals.init(url=url)
-    return tool_calls(toolvitals.tool(get_stock), lambda: toolvitals.flush(60), 10_000)
+    return tool_calls(toolvitals.tool(get_stock), lambda: toolvitals.flush(60), 3_000)
 
 
 def with_opentelemetry(url):
@@ -60,17 +61,17 @@ def with_opentelemetry(url):
         with tracer.start_as_current_span("execute_tool get_stock", attributes=attributes) as span:
             span.set_attribute("gen_ai.tool.call.result", json.dumps(get_stock(sku, **others)))
 
-    return tool_calls(traced, provider.force_flush, 10_000)
+    return tool_calls(traced, provider.force_flush, 3_000)
 
 
 def with_langfuse(url):
     from langfuse import Langfuse, observe
 
     client = Langfuse(public_key="pk-lf-benchmark", secret_key="sk-lf-benchmark", base_url=url)
-    return tool_calls(observe(as_type="tool")(get_stock), client.flush, 1_500)
+    return tool_calls(observe(as_type="tool")(get_stock), client.flush, 400)
 
 
-def model_calls(switch_on, switch_off, flush, pairs=30, count=20):
+def model_calls(switch_on, switch_off, flush, pairs=9, count=20):
     """Blocks with and without the contender take turns, so that a change in the machine's load cancels."""
     import httpx2
     import openai

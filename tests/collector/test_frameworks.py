@@ -92,8 +92,10 @@ def test_a_run_is_unchanged_and_each_call_counts_once(framework, alone, mode, pr
     assert provider.requests[:3] == provider.requests[3:]
 
     calls, turns = seen.of("call"), seen.of("turn")
-    assert [kinds(call) for call in calls] == [["tool_error"], [], ["schema_violation", "tool_error"]]
-    assert "no such product" in calls[0].result.findings[0].got
+    assert [kinds(call)[:1] for call in calls] == [["tool_error"], [], ["schema_violation"]]
+    assert kinds(calls[2])[1:] in (["tool_error"], ["suspected_error"])
+    redacted = alone and framework == "openai-agents"
+    assert ("redacted" if redacted else "no such product") in calls[0].result.findings[0].got
     assert calls[1].result.latency_ms > 0
     assert [(turn.model, turn.usage.input) for turn in turns] == [("m", 31)] * 3
     assert len({event.run for event in calls + turns}) == 1

@@ -31,6 +31,7 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
             f"toolvitals.tool takes a function, not {type(function).__name__}: put it directly above "
             "`def`, and give a name as name="
         )
+    state.wake()
     inner = function.func if isinstance(function, functools.partial) else function
     name = name or getattr(inner, "__name__", type(inner).__name__)
     is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)

@@ -33,6 +33,7 @@ def flush_when_worker_ends() -> None:
         and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     ):
         signal.signal(signal.SIGTERM, _terminated)
+        # A pool's signal often comes just as its worker begins to leave anyway.
         Finalize(None, signal.signal, (signal.SIGTERM, signal.SIG_IGN), exitpriority=1)
         Finalize(None, signal.signal, (signal.SIGTERM, signal.SIG_DFL), exitpriority=-1)
 

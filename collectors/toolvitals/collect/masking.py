@@ -24,7 +24,8 @@ _NAMED = re.compile(
 )
 _KEY = re.compile(
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:[sr]k[-_][\w\-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
-    r"|xox[a-z]-[\w\-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w\-]{30,}|(?:hf|gsk|npm)_[A-Za-z0-9]{20,}|glpat-[\w\-]{20,}"
+    r"|xox[a-z]-[\w\-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w\-]{30,}|(?:hf|gsk|npm)_[A-Za-z0-9]{20,}"
+    r"|glpat-[\w\-]{20,}"
     r"|whsec_[\w+/=]{16,}|eyJ[\w\-]{8,}+\.[\w\-]{8,}+\.[\w\-]*|Bearer [\w.~+/=\-]{12,})"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^\"']*?(?:-----END [A-Z ]{0,20}-----|(?=[\"'])|\Z)"
     r"|(?<=://)[^\s/:@\"]{0,100}:[^\s/@\"]{1,200}(?=@)|(?<=hooks\.slack\.com/services/)[\w/]+",

@@ -1,7 +1,7 @@
 """Telling whether two layers saw the same call."""
 
 from collections import deque
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any, Final
 
 from toolvitals.collect.outbox import Entry
@@ -46,11 +46,10 @@ class Calls:
         self._done.append(entry)
 
     def candidates(self, layer: str, name: str, started: float) -> list[Entry]:
-        if layer == "mcp" and name not in self._open:
+        if layer.startswith("mcp") and name not in self._open:
             # Agents put the server's name in front of its tools' names.
-            name = next(
-                (each for each in self._open if each.endswith((f"_{name}", f"-{name}", f".{name}"))), name
-            )
+            known = [*self._open, *(entry.name for entry in islice(reversed(self._done), 20))]
+            name = next((each for each in known if each.endswith((f"_{name}", f"-{name}", f".{name}"))), name)
         if name not in self._open and not (self._done and self._done[-1].ended >= started):
             return []
         overlapping = takewhile(lambda entry: entry.ended >= started, reversed(self._done))

@@ -136,7 +136,7 @@ def outcome(run_id: object, success: bool, *, agent: str | None = None) -> None:
 
 
 def _send(kind: type[LabelEvent | RunEndEvent], run_id: str, agent: str | None, **fields: Any) -> None:
-    if collector := state.collector:
+    if collector := state.active():
         agent, environment = agent or collector.options.agent, collector.options.environment
         collector.emit_later(
             kind, agent=agent, environment=environment, time=time.time(), run=run_id, **fields

@@ -3,16 +3,22 @@
 import os
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import TYPE_CHECKING
+
+from wrapt import register_post_import_hook
 
 from toolvitals.collect import state
-from toolvitals.collect.collector import Collector
-from toolvitals.collect.conversations import SuspectSelection
 from toolvitals.collect.exits import EXIT_SECONDS
-from toolvitals.collect.judge import Judge
 from toolvitals.collect.options import Options, is_disabled, read_options
-from toolvitals.collect.privacy import Capture, Privacy
-from toolvitals.collect.transport import FileTransport, Transport
 from toolvitals.integrations import instrument_sdks, select_sdks
+
+if TYPE_CHECKING:
+    from toolvitals.collect.collector import Collector
+    from toolvitals.collect.conversations import SuspectSelection
+    from toolvitals.collect.privacy import Capture
+    from toolvitals.collect.transport import Transport
+
+register_post_import_hook(lambda _: state.wake(), "toolvitals.guard")
 
 
 def init(
@@ -26,13 +32,13 @@ def init(
     kafka: str | None = None,
     shards: int | None = None,
     file: str | os.PathLike[str] | None = None,
-    transport: Transport | None = None,
+    transport: "Transport | None" = None,
     spool: str | os.PathLike[str] | None = None,
-    capture: Capture | None = None,
+    capture: "Capture | None" = None,
     mask: Callable[[str], str] | None = None,
     polling_tools: Collection[str] = (),
     instrument: bool | Collection[str] = True,
-    suspect_selection: SuspectSelection | None = None,
+    suspect_selection: "SuspectSelection | None" = None,
 ) -> None:
     """Start collecting, and instrument the SDKs that are imported now or later.
 
@@ -57,10 +63,21 @@ def init(
     options = read_options(given, own_transport=transport is not None)
     sdks = select_sdks(instrument)
     polling = frozenset([polling_tools] if isinstance(polling_tools, str) else polling_tools)
-    judge = Judge(Privacy(options.capture, mask), polling)
-    connect = connector(options) if transport is None else lambda: transport
+
+    def build() -> "Collector":
+        from toolvitals.collect.collector import Collector
+        from toolvitals.collect.judge import Judge
+        from toolvitals.collect.privacy import Privacy
+
+        connect = connector(options) if transport is None else lambda: transport
+        return Collector(options, Judge(Privacy(options.capture, mask), polling), connect, suspect_selection)
+
+    if options.kafka:
+        connector(options)  # A missing extra is reported now.
     shutdown()
-    state.collector = Collector(options, judge, connect, suspect_selection)
+    state.plan(build)
+    if options.spool:
+        state.wake()  # An earlier process may have left events to deliver.
     instrument_sdks(sdks)
 
 
@@ -71,13 +88,16 @@ def flush(timeout: float = 5.0) -> bool:
 
 def shutdown(timeout: float = EXIT_SECONDS) -> bool:
     """Flush and stop collecting. This also happens by itself when the process ends."""
+    state.plan(None)
     collector, state.collector = state.collector, None
     return collector.close(timeout) if collector else True
 
 
-def connector(options: Options) -> Callable[[], Transport]:
+def connector(options: Options) -> "Callable[[], Transport]":
     """Each process makes a transport of its own: sockets must not be shared across a fork."""
     if options.file:
+        from toolvitals.collect.transport import FileTransport
+
         return partial(FileTransport, options.file)
     if options.kafka:
         try:

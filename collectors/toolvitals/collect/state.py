@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Final
 
@@ -11,6 +12,8 @@ if TYPE_CHECKING:
 
 log: Final = logging.getLogger("toolvitals")
 collector: "Collector | None" = None
+_planned: "list[Callable[[], Collector]]" = []
+_wanted = False
 
 
 class Scope:
@@ -30,7 +33,28 @@ SCOPE: Final[ContextVar[Scope | None]] = ContextVar("toolvitals_scope", default=
 
 
 def active() -> "Collector | None":
+    if _planned:
+        wake()
     return collector
+
+
+def plan(build: "Callable[[], Collector] | None") -> None:
+    """The checks take long to import, so a collector is built only once something can feed it."""
+    _planned[:] = [build] if build else []
+    if _wanted:
+        wake()
+
+
+def wake() -> None:
+    """Called when a source of events is set up: a decorator, an SDK's adapter, the guard."""
+    global collector, _wanted
+    _wanted = True
+    # No lock, since building imports. Two threads may both build; one collector is kept.
+    for build in _planned[:]:
+        built = build()
+        if _planned == [build]:
+            collector = built
+            _planned.clear()
 
 
 def current_run() -> "Run | None":

@@ -63,6 +63,7 @@ def collector_for(name: str) -> "Collector | None":
 
 def _apply(name: str, module: ModuleType) -> None:
     try:
+        state.wake()
         import_module(f"{__name__}.{SDKS[name].adapter}").install(name, module)
         applied.setdefault(name, "")
     except Exception as error:

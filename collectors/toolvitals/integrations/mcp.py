@@ -13,7 +13,7 @@ from wrapt import wrap_function_wrapper
 
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.sightings import Answer, Execution, answer_of, arguments_of, raised
-from toolvitals.collect.state import SCOPE, Scope, current_run, current_scope
+from toolvitals.collect.state import SCOPE, Scope, current_scope
 from toolvitals.formats.mcp import read_call, read_result
 from toolvitals.integrations import collector_for
 from toolvitals.integrations.hooks import harmless
@@ -38,7 +38,7 @@ def install(name: str, module: ModuleType) -> None:
             if context.method not in _WATCHED or not collector_for(name):
                 return await chain(context)
             # Each request has a task of its own; the calls of one connection belong together.
-            token = SCOPE.set(current_scope() if current_run() else connection)
+            token = SCOPE.set(SCOPE.get() or connection)
             try:
                 side = _side_of(runner.server, name, "mcp-server")
                 return await side.watch(context.method, context.params, partial(chain, context))

@@ -111,7 +111,7 @@ def _responses_request(history: Any, response: Any) -> Request:
     """A response repeats its request's settings."""
     settings = {"tools", "tool_choice", "instructions", "previous_response_id", "conversation"}
     body = response.model_dump(include=settings, exclude_none=True, warnings=False)
-    return OPENAI_RESPONSES.read_request(body | {"input": history})
+    return OPENAI_RESPONSES.read_request(body | {"input": history, "tools": body.get("tools") or None})
 
 
 def _generated(output: Any, usage: Any) -> list[Reply]:

@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+import toolvitals
+from tests.collector.support import kinds
+from toolvitals.checks.shapes import shapes_of
+from toolvitals.collect.masking import mask
+
+
+@pytest.mark.parametrize("ascii_only", [False, True])
+@pytest.mark.parametrize(
+    ("value", "masked"),
+    [
+        ("发给li@example.com吧", "发给[email]吧"),
+        ("to:\njosé@example.com", "to:\n[email]"),
+        ("电话是13812345678。", "电话是[phone]。"),
+        ("call 1-800-555-1234 or +44 20 7946 0958.", "call [phone] or [phone]."),
+        ("pay\n4111 1111 1111 1111 12/27", "pay\n[card] 12/27"),
+        (4111111111111111, "[card]"),
+        ({"password": 1234, "phone": "4155550123"}, {"password": "[secret]", "phone": "[phone]"}),
+        ({"api_keys": ["a", "b"], "密码": 'a"b'}, {"api_keys": "[secret]", "密码": "[secret]"}),
+        ('{"token": "abc", "n": 1}', '{"token": "[secret]", "n": 1}'),
+        ("use sk-" + "a1" * 12, "use [secret]"),
+        ("postgres://app:pw@db/x", "postgres://[secret]@db/x"),
+        *[
+            (harmless, harmless)
+            for harmless in (
+                {"max_tokens": 5, "token": None, "prompt": "Password:", "hotel": "12345678"},
+                ["2026-12-25 10:30", 1798225638574, 3.4111111111111111, "#W2378156", "4111111111111112"],
+                ["123e4567-e89b-12d3-a456-426614174000", "credit_card_4421486", "task-management-overview"],
+            )
+        ],
+    ],
+)
+def test_masked_json_is_json_without_the_private_parts(value, masked, ascii_only):
+    assert json.loads(mask(json.dumps({"a": value}, ensure_ascii=ascii_only))) == {"a": masked}
+
+
+def test_levels_differ_in_content_alone(start):
+    @toolvitals.tool
+    def pay(amount: int, note: str):
+        """Pays for li@example.com."""
+        if note:
+            raise ValueError("card 4111111111111111 declined")
+        return "receipt"
+
+    judged, text = {}, {}
+    for level in ("none", "arguments", "full"):
+        seen = start(capture=level, mask=lambda text: text.replace("张三", "[name]"))
+        with pytest.raises(ValueError):
+            pay("li@example.com", "gift for 张三")
+        pay(1, "")
+        judged[level] = [(kinds(c), c.arguments_digest, c.shapes, c.result.digest) for c in seen.of("call")]
+        text[level] = "".join(event.model_dump_json() for event in seen.events)
+        assert not any(private in text[level] for private in ("li@", "4111111", "张三"))
+    assert judged["none"] == judged["arguments"] == judged["full"]
+    shown = {
+        level: [word for word in ("gift", "declined", "receipt") if word in text[level]] for level in text
+    }
+    assert shown == {"none": [], "arguments": ["gift", "declined"], "full": ["gift", "declined", "receipt"]}
+
+
+def test_a_failing_hook_lets_nothing_through(start):
+    seen = start(mask=lambda text: 1 / 0)
+    toolvitals.tool(lambda name: None, name="greet")("张三")
+    assert seen.of("call")[0].arguments == "[masking failed]"
+
+
+def test_shapes_tell_formats_apart_and_hold_no_content():
+    arguments = {"日期": "2026年12月25日", "b": "Dec 25, 2026", "c": "true", "d": "Oslo", "li@example.com": 1}
+    assert list(shapes_of(arguments).values()) == ["YYYY年M月D日", "date in words", "boolean as text", "text"]
