@@ -17,6 +17,8 @@ Act = Callable[[ActionEvent | LabelEvent], object]
 
 _OPTIONS = {
     "browser.gatherUsageStats": False,
+    # Streamlit's own CSV export would let a name become a formula.
+    "client.disableDataExport": True,
     "client.showErrorDetails": "type",
     "client.showErrorLinks": False,
     "client.toolbarMode": "viewer",

@@ -38,14 +38,13 @@ def trend(
     about = wording.metric(metric)
     values = []
     for line in lines:
-        for start in range(int(axis.start), int(axis.end), axis.step):
+        for start in axis.starts:
             value, size = measure(metric, line.points[start]) if start in line.points else (None, 0)
-            if value is None and about.label == "Calls":
-                value = 0
-            values.append(
-                _step(axis, start)
-                | {"name": line.name, "y": value, "value": about.show(value), "of": f"{size:,}"}
-            )
+            shown = {"name": line.name, "y": value, "value": about.show(value), "of": f"{size:,}"}
+            if metric == "calls":
+                # The last step has another length than the rest.
+                shown |= {"y": size * axis.step / (axis.end_of(start) - start), "value": shown["of"]}
+            values.append(_step(axis, start) | shown)
     drawn = [row["y"] for row in values if row["y"] is not None] + ([] if baseline is None else [baseline])
     y = {
         "field": "y",
@@ -115,11 +114,11 @@ def mix(
 
 
 def _scale(values: Sequence[float], show: Callable[[float | None], str]) -> Spec:
-    """A rate keeps its nearer bound in view, and spans five points at least, so that noise looks small."""
+    """A rate keeps its nearer bound in view, and spans ten points at least, so that noise looks small."""
     low, high = min(values, default=0), max(values, default=0)
     if show is not wording.percent:
         return {"domain": [0, high * 1.05 or 1], "nice": True}
-    return {"domain": [min(low, 0.95), 1] if low + high > 1 else [0, max(high, 0.05)], "nice": True}
+    return {"domain": [min(low, 0.9), 1] if low + high > 1 else [0, max(high, 0.1)], "nice": True}
 
 
 def _place(axis: Axis, value: float) -> float | str:
@@ -127,7 +126,7 @@ def _place(axis: Axis, value: float) -> float | str:
 
 
 def _step(axis: Axis, start: float) -> Spec:
-    first, end = max(start, 0), min(start + axis.step, axis.end)
+    first, end = max(start, 0), axis.end_of(start)
     at = f"calls {first:,.0f}–{end - 1:,.0f}" if axis.by_call else f"{clock.when(first)} – {clock.when(end)}"
     return {
         "start": _place(axis, first),

@@ -1,6 +1,7 @@
 """The layout of the eight-state diagram, and what its arrows say against the baseline."""
 
 import math
+from functools import partial
 from typing import Final, NamedTuple
 
 from toolvitals_store.views.behaviour import Shift, Transitions
@@ -82,28 +83,40 @@ def arrows(found: list[Route]) -> list[Arrow]:
     typical = [route for route in found if route[:2] in TYPICAL]
     others = [r for r in found if r[:2] not in TYPICAL and r.count and {r.source, r.target} <= PLACES.keys()]
     drawn = typical + others[: _MOST_ARROWS - len(typical)]
-    most = max(route.count for route in drawn) or 1
-    return [
-        Arrow(route, *_curve(route), 1 + 3.5 * math.log1p(route.count) ** 2 / math.log1p(most) ** 2)
-        for route in sorted(drawn, key=lambda route: bool(route.trend))
-    ]
+    most = math.log1p(max(route.count for route in drawn) or 1)
+    result: list[Arrow] = []
+    for route in drawn:
+        path, spots = _curve(route)
+        taken = [*PLACES.values(), *(arrow.label for arrow in result if arrow.route.count)]
+        label = max(spots, key=partial(_room, taken))
+        result.append(Arrow(route, path, label, 1 + 3.5 * (math.log1p(route.count) / most) ** 2))
+    return sorted(result, key=lambda arrow: bool(arrow.route.trend))
 
 
-def _curve(route: Route) -> tuple[str, Point]:
+def _room(taken: list[Point], spot: Point) -> float:
+    """The distance to the nearest label or state, counting text as wider than high. 45 is plenty."""
+    return min(45, *(max(abs(spot[0] - x) / 3, abs(spot[1] - y)) for x, y in taken))
+
+
+def _curve(route: Route) -> tuple[str, list[Point]]:
+    """An SVG path, and the spots on it where a label may go, the best first."""
     (x, y), (x2, y2) = PLACES[route.source], PLACES[route.target]
     if route.source == route.target:
         side = -1 if x < 400 else 1
         edge = x + side * (HALF_WIDTH + 2)
         far = edge + side * 46
         path = f"M{edge} {y - 13} C{far} {y - 34} {far} {y + 34} {edge + side * 4} {y + 13}"
-        return path, (edge + side * 30, y - 26)
-    length = math.hypot(x2 - x, y2 - y)
+        return path, [(edge + side * 18, y - 35)]
     # Every arrow bows to its left, so that those there and back do not overlap.
-    bow = 34
-    middle = ((x + x2) / 2 + (y2 - y) / length * bow, (y + y2) / 2 - (x2 - x) / length * bow)
+    bow = 34 / math.hypot(x2 - x, y2 - y)
+    middle = ((x + x2) / 2 + (y2 - y) * bow, (y + y2) / 2 - (x2 - x) * bow)
     start, end = _edge((x, y), middle, 2), _edge((x2, y2), middle, 6)
-    label = tuple(0.42 * a + 0.46 * m + 0.12 * b for a, m, b in zip(start, middle, end, strict=True))
-    return "M{:.0f} {:.0f} Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*start, *middle, *end), (label[0], label[1])
+
+    def along(t: float, axis: int) -> float:
+        return (1 - t) ** 2 * start[axis] + 2 * t * (1 - t) * middle[axis] + t**2 * end[axis]
+
+    spots = [(along(t, 0), along(t, 1)) for t in (0.45, 0.35, 0.55, 0.25, 0.65, 0.75)]
+    return "M{:.0f} {:.0f} Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*start, *middle, *end), spots
 
 
 def _edge(centre: Point, towards: Point, gap: int) -> Point:

@@ -14,7 +14,8 @@ def run_page(path, **parameters):
     app.query_params.update(parameters)
     app.run()
     assert not app.exception, app.exception
-    assert "The store cannot be read" not in html_of(app), html_of(app)
+    _, _, fault = html_of(app).partition("The store cannot be read")
+    assert not fault, fault
     return app
 
 

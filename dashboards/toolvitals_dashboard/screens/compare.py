@@ -1,5 +1,6 @@
 """Is B better than A?"""
 
+import re
 from typing import Final
 
 import streamlit as st
@@ -7,6 +8,7 @@ import streamlit as st
 from toolvitals_dashboard import address
 from toolvitals_dashboard.markup import draw
 from toolvitals_dashboard.scope import Scope, moment
+from toolvitals_dashboard.wording import metric
 from toolvitals_store import Filters
 from toolvitals_store.compare import compare
 
@@ -32,7 +34,9 @@ def show(scope: Scope) -> None:
     elif sides[0] == sides[1]:
         draw("parts.note", "A and B are the same. Choose two that differ.")
     else:
-        draw("compare.result", compare(scope.window.store, *sides), sides, by if by in address.SLICES else "")
+        comparison = compare(scope.window.store, *sides)
+        summary = re.sub(r"\w+_\w+", lambda name: metric(name[0]).label.lower(), comparison.summary)
+        draw("compare.result", comparison, summary, sides, by if by in address.SLICES else "")
 
 
 def _slices(scope: Scope, by: str) -> tuple[Filters, Filters] | None:

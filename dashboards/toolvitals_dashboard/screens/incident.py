@@ -22,13 +22,6 @@ from toolvitals_store.views.window import DAY, HOUR, Window
 
 _SILENCES: Final = {"For 1 hour": HOUR, "For 8 hours": 8 * HOUR, "For a day": DAY, "For a week": 7 * DAY}
 _MEASURED: Final = (*RATES, "latency_p95", "tokens_per_turn")
-_FAILURE_METRICS: Final = (
-    "selection_accuracy",
-    "param_compliance",
-    "tool_error_rate",
-    "retry_rate",
-    "storm_rate",
-)
 
 
 def show_all(scope: Scope) -> None:
@@ -167,7 +160,7 @@ def _examples(incident: Incident, window: Window, during: Window) -> None:
         return
     store, tool, parameter = window.store, incident.tool or "", evidence.cause(incident, "parameter")
     failures = []
-    if incident.metric in _FAILURE_METRICS:
+    if incident.metric in fleet.FAILURE_METRICS:
         causes = {name: evidence.cause(incident, name) for name in address.SLICES}
         failures = tools.failures(
             during.where(**causes).latest(tools.SAMPLE_CALLS), tool, incident.began_at_call

@@ -1,6 +1,7 @@
 """The agents, their totals and the health of ingest."""
 
 from collections import defaultdict
+from typing import Final
 
 from msgspec import Struct, convert
 
@@ -8,6 +9,15 @@ from toolvitals.policy import Policy
 from toolvitals_store import Filters, Store
 from toolvitals_store.incidents import NOTICE_KINDS, AgentStatus, Incident
 from toolvitals_store.views.window import HOUR, Counts, Window
+
+FAILURE_METRICS: Final = (
+    "selection_accuracy",
+    "param_compliance",
+    "tool_error_rate",
+    "retry_rate",
+    "storm_rate",
+)
+"""Those that count calls gone wrong. They weigh more than a change of speed or mix."""
 
 
 class Agent(Struct, frozen=True):
@@ -76,7 +86,13 @@ def _impact(incident: Incident) -> tuple[float, ...]:
     if incident.status == "resolved":
         return (0, incident.detected_at, incident.detected_at_call)
     severity = ("info", "warning", "critical").index(incident.severity)
-    return (1, severity, incident.runs_affected, incident.tokens_wasted or 0)
+    return (
+        1,
+        severity,
+        incident.metric in FAILURE_METRICS,
+        incident.runs_affected,
+        incident.tokens_wasted or 0,
+    )
 
 
 def status(store: Store, agent: str, environment: str) -> AgentStatus:

@@ -25,6 +25,14 @@ class Axis:
     start: float
     end: float
 
+    @property
+    def starts(self) -> range:
+        """A short rest joins the last step: a point made of a few calls would look like an alarm."""
+        return range(int(self.start), int(max(self.end - self.step / 2, self.start + 1)), self.step)
+
+    def end_of(self, start: float) -> float:
+        return self.end if start == self.starts[-1] else start + self.step
+
 
 def axis_of(window: Window, calls: int | None = None, edge: tuple[float, int] = (0, 0)) -> Axis:
     """`calls` is how many of the window's calls will be drawn: fewer give wider steps.
@@ -78,7 +86,8 @@ def metric_series(window: Window, axis: Axis, metric: str, tool: str = "") -> di
 
 
 def _steps(axis: Axis) -> dict[str, int]:
-    return {"start": int(axis.start) * _scale(axis), "step": axis.step * _scale(axis)}
+    steps = {"start": axis.starts[0], "last": axis.starts[-1], "step": axis.step}
+    return {name: value * _scale(axis) for name, value in steps.items()}
 
 
 def _scale(axis: Axis) -> int:

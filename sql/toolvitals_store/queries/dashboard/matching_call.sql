@@ -3,7 +3,9 @@ $filters AND $dashboard/of_tool
 AND ({finding:String} = '' OR has(findings, {finding:String}) OR ({finding:String} = 'failed' AND failed))
 AND ({state:String} = '' OR state = {state:String})
 AND ({guard:String} = '' OR guard_action = {guard:String} OR ({guard:String} = 'repair' AND notEmpty(repairs)))
-AND ({parameter:String} = '' OR parameter = {parameter:String})
+AND ({parameter:String} = '' OR arrayExists(
+    detail -> replaceRegexpAll(detail.2, '\\[\\d+\\]', '[]') = {parameter:String}, details
+))
 AND ({route:String} = '' OR route = {route:String})
 AND ({text:String} = '' OR run ILIKE {text:String} OR tool ILIKE {text:String} OR arguments ILIKE {text:String}
     OR arrayExists(detail -> detail.4 ILIKE {text:String} OR detail.5 ILIKE {text:String}, details))
