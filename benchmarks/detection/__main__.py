@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks.detection import clustered, real, whole
+from benchmarks.detection import clustered, real, speed, whole
 from tests import corpus
 
 SIMULATED = {
@@ -10,6 +10,7 @@ SIMULATED = {
     "incidents": lambda scale: whole.false_incidents_simulated(12 * scale),
     "causes": lambda scale: whole.attribution(10 * scale),
     "monitors": whole.catches,
+    "speed": speed.cost_per_call,
 }
 RECORDED = {
     "corpus-alarms": lambda scale: real.false_alarms(50_000 * scale),
@@ -29,4 +30,5 @@ def main(parts, scale):
             part(scale)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -4,8 +4,9 @@ from itertools import islice
 from math import inf, log
 from statistics import median
 
-from benchmarks.detection.figures import calls, verdict
 from benchmarks.detection.peers import PEERS, Oracle, RunAware
+from benchmarks.detection.units import calls
+from benchmarks.figures import verdict
 from tests.monitors.traffic import ErrorsOnly, runs
 
 CHANGE_AT, LONGEST, NULL_STREAM = 5000, 20_000, 50_000

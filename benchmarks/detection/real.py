@@ -7,8 +7,9 @@ from itertools import permutations
 from math import inf
 from statistics import fmean, median
 
-from benchmarks.detection.figures import calls, verdict
 from benchmarks.detection.peers import PEERS, RunAware
+from benchmarks.detection.units import calls
+from benchmarks.figures import verdict
 from tests.monitors import recorded
 from tests.monitors.traffic import Player
 from toolvitals import findings

@@ -1,10 +1,11 @@
-"""The run stage and the agent stage with every monitor on: false incidents, causes, and each monitor's catch."""
+"""Both stages with every monitor on: false incidents, causes, and each monitor's catch."""
 
 from collections import Counter
 from math import inf
 from statistics import median
 
-from benchmarks.detection.figures import calls, verdict
+from benchmarks.detection.units import calls
+from benchmarks.figures import verdict
 from tests.monitors import faults, recorded, traffic
 from tests.monitors.traffic import Player, causes
 

@@ -15,7 +15,8 @@ def bad_dates(call):
 
 
 def retries(call):
-    """Runs fail no more often, but now call the tool that failed again."""
+    """A retry needs a failure: there are more, and each is now followed by the same tool."""
+    call.error |= call.run.draws("a few more", 0.07)
     memory = call.run.propensities
     if tool := memory.pop("failed", None):
         call.tool = tool
@@ -63,12 +64,8 @@ def american_dates(call):
 
 
 def chains(call):
-    """One failure now leads to two more."""
-    memory = call.run.propensities
-    if memory.get("chain"):
-        call.error, memory["chain"] = True, memory["chain"] - 1
-    elif call.error or call.bad_parameter:
-        memory["chain"] = 2
+    """Two runs in five now collapse, with three failures in a row."""
+    call.error |= call.run.lot < 0.4 and 1 <= call.run.step <= 3
 
 
 FOR_MONITOR = {

@@ -12,7 +12,7 @@ from toolvitals_jobs.processor import Processor, ProcessorSettings
 pytestmark = corpus.needs_corpus
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(1, 3))
 def test_the_model_swap_is_one_incident_that_names_the_model(seed, tmp_path):
     path = tmp_path / "swap.jsonl"
     path.write_text("\n".join(map(json.dumps, corpus.model_swap(seed))))

@@ -57,7 +57,7 @@ def test_closed_form_equals_the_recursion():
     chart = Chart(trials=[1e4, 0.0, 0.0, 0.0, 0.0, 0.0], events=[500.0, 0, 0, 0, 0, 0], sums=[7.0] * 3)
     chart.pending[0] = 40.0
     chart.hit(0)
-    for odds, found in zip((1.6, 3, 10), chart.sums, strict=True):
+    for odds, found in zip((1.4, 2, 7), chart.sums, strict=True):
         expected = 7.0
         for failed in [0] * 39 + [1]:
             expected = (expected + 1) * odds**failed / (1 + (odds - 1) * 500 / 10_040)

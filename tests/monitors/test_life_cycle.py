@@ -77,7 +77,7 @@ def test_amounts_and_mixes_can_be_accepted_too(warmed, fault):
 
 
 def test_a_reset_starts_learning_again(opened):
-    player, source, key = opened
+    player, source, _ = opened
     assert not player.monitor("param_compliance").learning
     assert player.act("reset_baseline").monitor("param_compliance").learning
     assert [incident.status for incident in player.play(source, 2000).incidents] == ["resolved"]

@@ -8,6 +8,7 @@ from tests.monitors import faults, traffic
 from tests.monitors.traffic import START, Player
 from toolvitals.events import CallEvent, LabelEvent, Outcome, ResultEvent
 from toolvitals.findings import Finding
+from toolvitals_jobs.monitors.state import State
 
 RULES = [
     {"metric": "tool_error_rate", "above": 0.1, "window": 200},
@@ -58,7 +59,7 @@ def test_restoring_at_any_point_gives_the_same_result(seed):
     assert restarted.publish().records == steady.records
     assert restarted.notifications == steady.notifications
     assert restarted.status == steady.status
-    assert restarted.stage.dump() == steady.stage.dump()
+    assert State.load(restarted.stage.dump()).dump() == State.load(steady.stage.dump()).dump()
 
 
 def test_ids_do_not_depend_on_the_time_of_import():

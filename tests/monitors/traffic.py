@@ -98,7 +98,7 @@ class Call:
 
 
 def calls(seed, change=None, at=5000, *, errors=0.05, quiet=False, slots=8):
-    """Endless calls. `change` edits those of runs that begin from call `at`. `quiet` leaves only the errors."""
+    """Endless calls. `change` edits those of runs that begin from call `at`. `quiet` leaves only errors."""
     for run in runs(seed, slots):
         rng = run.rng
         tool = _SHARES[int(rng.random() * len(_SHARES))]

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Final
 
 from msgspec import Struct
 
-from toolvitals_jobs.monitors.contrast import Contrast, likelihood
+from toolvitals_jobs.monitors.contrast import Contrast, likelihood, split
 from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
 from toolvitals_jobs.monitors.probe import Point
 from toolvitals_store.incidents import Cause, Change
@@ -25,6 +25,8 @@ _READERS: Final[dict[str, Callable[[Observation], object]]] = {
     "context_tokens": attrgetter("context_tokens"),
 } | {name: (lambda seen, at=at: seen.deployment[at]) for at, name in enumerate(DEPLOYMENT)}  # type: ignore[misc]
 
+_BURST: Final = 10
+_MAX_TRIED: Final = 8
 EXPLAINS: Final = 0.7
 """A cause accounts for this share of the extra failures."""
 CLEAR: Final = 4.0
@@ -51,12 +53,9 @@ class Slice(Struct, frozen=True, array_like=True):
 
 
 def slices(points: Sequence[Point], onset: int, dimension: str) -> Iterator[tuple[Slice, Contrast]]:
-    read = _READERS[dimension]
-    counts: dict[object, list[int]] = {}
-    for (value, after, hit), times in Counter((read(o), o.index >= onset, hit) for o, hit in points).items():
-        row = counts.setdefault(value, [0, 0, 0, 0])
-        row[2 * after] += times
-        row[2 * after + 1] += times * hit
+    samples = [sample for side in split(points, onset) for sample in (side, filter(itemgetter(1), side))]
+    tallies = [Counter(map(_READERS[dimension], map(itemgetter(0), sample))) for sample in samples]
+    counts = {value: [tally[value] for tally in tallies] for value in (*tallies[0], *tallies[2])}
     if dimension not in CONTEXT:
         yield from ((Slice(dimension, str(value)), Contrast(*row)) for value, row in counts.items() if value)
         return
@@ -80,17 +79,20 @@ def spreads_beyond(part: Contrast, whole: Contrast) -> bool:
     return (whole - part).score > CLEAR and part.excess < EXPLAINS * whole.excess
 
 
-def new_values(points: Sequence[Point], score: float, changes: Sequence[Change]) -> list[Change]:
-    """The deployments that explain the change about as well as its likeliest onset, whose score is given."""
+def new_values(points: Sequence[Point], score: float, onset: int, changes: Sequence[Change]) -> list[Change]:
+    """The deployments that explain the change about as well as its likeliest onset does."""
     scored = []
-    for change in changes:
-        if change.dimension not in DEPLOYMENT or change.at_call <= points[0][0].at_call:
+    for change in changes[-_MAX_TRIED:]:
+        if change.at_call <= points[0][0].at_call:
             continue
         at = DEPLOYMENT.index(change.dimension)
         before = [point for point in points if point[0].at_call < change.at_call]
         later = [point for point in points if point[0].at_call >= change.at_call]
         own = Contrast.between(before, [point for point in later if point[0].deployment[at] == change.value])
-        if own.score > max(score - CLEAR, CLEAR) and not spreads_beyond(own, Contrast.between(before, later)):
+        # A few failures just before a deployment pull the likeliest onset towards them.
+        lead_in = sum(hit for seen, hit in before if seen.index >= onset)
+        fits = own.score > score - CLEAR or 0 < lead_in <= min(_BURST, 2 * own.events)
+        if fits and own.score > CLEAR and not spreads_beyond(own, Contrast.between(before, later)):
             scored.append((own.score, change))
     best = max((score for score, _ in scored), default=0.0)
     return [change for score, change in scored if score > best - 1]

@@ -5,10 +5,11 @@ from typing import Final
 from msgspec import Struct, field
 
 BUCKETS: Final = 6
-WARM_UP: Final = 200
+WARM_UP: Final = 100
 MEMORY: Final = 30_000
 """Trials. Older ones fade, so a baseline follows slow change."""
-_ODDS: Final = (1.6, 3.0, 10.0)
+_ODDS: Final = (1.4, 2.0, 7.0)
+"""Rises to look for. The smallest is below any that matters, as a baseline absorbs part of a slow alarm."""
 
 
 def bucket_of(step: int) -> int:

@@ -1,7 +1,9 @@
 """Two samples of trials side by side, and the point in a stream where they differ most."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from math import log
+from operator import itemgetter
 from typing import Final
 
 from msgspec import Struct
@@ -9,6 +11,12 @@ from msgspec import Struct
 from toolvitals_jobs.monitors.probe import Point
 
 _MIN_BEFORE: Final = 20
+_event = itemgetter(1)
+
+
+def split(points: Sequence[Point], onset: int) -> tuple[Sequence[Point], Sequence[Point]]:
+    place = bisect_left(points, onset, key=lambda point: point[0].index)
+    return points[:place], points[place:]
 
 
 def likelihood(events: float, trials: float, rate: float | None = None) -> float:
@@ -27,12 +35,11 @@ class Contrast(Struct, frozen=True, array_like=True):
 
     @classmethod
     def between(cls, before: Sequence[Point], after: Sequence[Point]) -> "Contrast":
-        return cls(len(before), sum(hit for _, hit in before), len(after), sum(hit for _, hit in after))
+        return cls(len(before), sum(map(_event, before)), len(after), sum(map(_event, after)))
 
     @classmethod
     def at(cls, points: Sequence[Point], onset: int) -> "Contrast":
-        after = [point for point in points if point[0].index >= onset]
-        return cls.between(points[: len(points) - len(after)], after)
+        return cls.between(*split(points, onset))
 
     @property
     def before(self) -> float:

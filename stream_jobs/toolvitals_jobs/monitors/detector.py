@@ -40,7 +40,7 @@ class RunAwareDetector(DriftDetector):
     True
     """
 
-    def __init__(self, false_alarms_per_million: float = 1.3) -> None:
+    def __init__(self, false_alarms_per_million: float = 1.1) -> None:
         super().__init__()
         self.false_alarms_per_million = false_alarms_per_million
         self.first = Chart()

@@ -68,10 +68,11 @@ class Drift:
             # A new mix often comes with failures, which should be the news. Give them time to show.
             snoozed[key] = seen.index + _MIX_WAITS, _MIX_WAITS
             return
-        history = self._history(lane, probe)
+        everything = lane.history.read()
+        history = self._bearing(everything, probe)
         found = study(probe, history, self.changes.deployments)
         if found is not None and found.gated.score > CLEAR and found.matters(self.settings):
-            self._take(found, seen, history)
+            self._take(found, seen, everything)
             return
         # A change that is real but small would alarm again at each failure until the baseline has followed.
         if len(snoozed) > 1000:
@@ -134,7 +135,7 @@ class Drift:
         self.ledger.open[incident.id] = incident
         inquiries[incident.id] = Inquiry(Case.of(signal, seen.index), self.ledger.now)
         self._join(incident.id, signal, history)
-        if self._corroborate(incident.id, signal, seen.at_call):
+        if self._corroborate(incident.id, signal, seen.at_call, history):
             self._revise(incident.id)
         self._describe(incident.id)
         self.ledger.begin(incident)
@@ -145,7 +146,7 @@ class Drift:
             if joining.related(signal, at_call, case, detected) and not joining.would_hide(signal, case):
                 yield incident_id
 
-    def _corroborate(self, incident_id: str, first: Study, at_call: int) -> bool:
+    def _corroborate(self, incident_id: str, first: Study, at_call: int, history: list[Observation]) -> bool:
         """Look for failures behind the first signal now, since the alert is sent only once."""
         lane = self.lanes[first.probe.lane]
         found, case = False, Case.of(first, first.onset.index)
@@ -153,12 +154,11 @@ class Drift:
             probe = Probe(lane.name, RATES[at].name)
             if _rank(probe) or sum(detector.first.events) < 3 or baselines.is_held(lane, probe):
                 continue
-            history = self._history(lane, probe)
-            signal = study(probe, history, self.changes.deployments)
-            clear = (
-                signal is not None and signal.gated.score > _CORROBORATES and signal.matters(self.settings)
-            )
-            if signal and clear and joining.related(signal, at_call, case, at_call):
+            if (signal := study(probe, self._bearing(history, probe), self.changes.deployments)) is None:
+                continue
+            # With a deployment in common the onset is given, not searched for, so less evidence will do.
+            clear = signal.gated.score > (CLEAR if joining.share_deployment(signal, case) else _CORROBORATES)
+            if clear and signal.matters(self.settings) and joining.related(signal, at_call, case, at_call):
                 self._join(incident_id, signal, history)
                 found = True
         return found
@@ -184,10 +184,13 @@ class Drift:
         for probe in inquiry.probes:
             if _rank(probe) == rank and (probe.tool is None or (probe.lane, probe.metric) not in candidates):
                 candidates[probe.lane, probe.metric] = probe
-        signals = []
+        # What was deployed after the alarm is an answer to it, not its cause.
+        alarm = self.ledger.open[incident_id].detected_at_call
+        signals, changes = [], [change for change in self.changes.deployments if change.at_call <= alarm]
+        histories = {name: self.lanes[name].history.read() for name in {name for name, _ in candidates}}
         for probe in candidates.values():
-            history = self._history(self.lanes[probe.lane], probe, incident_id)
-            if (signal := study(probe, history, self.changes.deployments)) and signal.gated.score > CLEAR:
+            history = self._bearing(histories[probe.lane], probe, incident_id)
+            if (signal := study(probe, history, changes)) and signal.gated.score > CLEAR:
                 signals.append(signal)
         if signals:
             headline = joining.root(signals)
@@ -207,9 +210,9 @@ class Drift:
         ][-_MAX_CHANGES:] or incident.changes
         self.ledger.touch(incident)
 
-    def _history(self, lane: Lane, probe: Probe, incident_id: str = "") -> list[Observation]:
+    def _bearing(self, history: list[Observation], probe: Probe, incident_id: str = "") -> list[Observation]:
         """What bears on a monitor: not an earlier baseline, nor a tool that has an incident of its own."""
-        floor, history = lane.floors.get(probe.metric, 0), lane.history.read()
+        floor = self.lanes[probe.lane].floors.get(probe.metric, 0)
         taken = {
             inquiry.case.tool
             for other, inquiry in self.state.inquiries.items()
@@ -217,7 +220,7 @@ class Drift:
             and inquiry.case.probe.metric == probe.metric
             and inquiry.case.tool != probe.tool
         }
-        if incident_id and taken:
+        if taken and (incident_id or probe.tool):
             history = [seen for seen in history if seen.tool not in taken]
         return [seen for seen in history if seen.index >= floor] if floor else history
 

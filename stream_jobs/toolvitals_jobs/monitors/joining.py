@@ -13,22 +13,26 @@ _SLACK: Final = 300
 """Calls by which an onset may be off, besides half of the time it took to show."""
 _FOLLOW_FROM_FAILURES: Final = ("retry_rate", "storm_rate", "self_repair_rate", STATE_MIX.name)
 _SERIOUS: Final = 2
-_EXPLAINS_ERRORS: Final = 0.7
+_EXPLAINS_ERRORS: Final = 0.8
 
 
 def related(signal: Study, at_call: int, case: Case, detected_at_call: int) -> bool:
     metric, headline = METRICS[signal.probe.metric], METRICS[case.probe.metric]
-    ours, theirs = _deployments(signal.slices), _deployments(case.slices)
-    if ours & theirs:
+    if share_deployment(signal, case):
         return True
     follows = metric.name in _FOLLOW_FROM_FAILURES and headline.rank == 0
     if signal.tool and case.tool and signal.tool != case.tool and not follows:
         return False
     if follows or (metric is headline and signal.probe.bit and case.tool in (None, signal.tool)):
         return signal.probe.lane == case.probe.lane or _overlap(signal, at_call, case, detected_at_call)
+    ours, theirs = _deployments(signal.slices), _deployments(case.slices)
     if {dimension for dimension, _ in ours} & {dimension for dimension, _ in theirs}:
         return False
     return _overlap(signal, at_call, case, detected_at_call)
+
+
+def share_deployment(signal: Study, case: Case) -> bool:
+    return bool(_deployments(signal.slices) & _deployments(case.slices))
 
 
 def would_hide(signal: Study, case: Case) -> bool:

@@ -21,7 +21,7 @@ class Metric:
     """It is stated as the share that went well."""
 
 
-_MAIN_SHARE: Final = 0.13
+_MAIN_SHARE: Final = 0.11
 TOOL_SHARE: Final = 0.015
 """Of each rate, for all tools together."""
 
@@ -31,17 +31,18 @@ RATES: Final = (
     Metric("param_compliance", "invalid arguments", 0, _MAIN_SHARE, inverted=True),
     Metric("tool_error_rate", "tool errors", 0, _MAIN_SHARE),
     Metric("retry_rate", "retries", 3, _MAIN_SHARE),
-    # These two are found once a run, so a point of calls would be about ten points of runs.
+    # A storm is found once, so a point of calls would be about ten points of runs.
     Metric("storm_rate", "retry storms", 2, points=0.1),
-    Metric("overuse_rate", "overuse of one tool", 4, points=0.1),
+    # So is overuse, but what counts as overuse is itself learned, and wanders a little.
+    Metric("overuse_rate", "overuse of one tool", 4, points=0.5),
     Metric("self_repair_rate", "no recovery", 4, unit="retries", inverted=True),
     Metric("latency_p95", "p95 latency", 2),
     Metric("refusal_rate", "refusals", 1, unit="turns"),
     Metric("tokens_per_turn", "tokens per turn", 4, unit="turns"),
 )
-ARGUMENT_SHAPE: Final = Metric("argument_shape", "", 5, points=2)
-STATE_MIX: Final = Metric("state_mix", "", 6, points=5)
-TOOL_MIX: Final = Metric("tool_mix", "", 7, points=5)
+ARGUMENT_SHAPE: Final = Metric("argument_shape", "", 5, 0.06, points=2)
+STATE_MIX: Final = Metric("state_mix", "", 6, 0.06, points=2)
+TOOL_MIX: Final = Metric("tool_mix", "", 7, 0.06, points=5)
 METRICS: Final = {metric.name: metric for metric in (*RATES, ARGUMENT_SHAPE, STATE_MIX, TOOL_MIX)}
 
 POSITIONS: Final = {metric.name: position for position, metric in enumerate(RATES)}

@@ -56,7 +56,7 @@ class Mix(Struct, array_like=True, gc=False):
             fresh = [sum(column) for column in zip(*(c.fresh for c in self.categories.values()), strict=True)]
             for name, category in self.categories.items():
                 self._update(category, fresh)
-                if sum(category.sums) > threshold * len(self.categories) * len(category.sums):
+                if sum(category.sums) > threshold * len(self.categories) * len(self._odds):
                     strongest = max(category.sums)
                     alarms.append((strongest, name, category.sums.index(strongest) >= len(_RISES)))
         self._absorb()
@@ -79,6 +79,10 @@ class Mix(Struct, array_like=True, gc=False):
     def forget(self) -> None:
         self.categories, self.trials, self.fresh = {}, per_bucket(), 0
 
+    @property
+    def _odds(self) -> tuple[float, ...]:
+        return _RISES + _FALLS if self.two_sided else _RISES
+
     def _open(self, name: str) -> Category | None:
         if len(self.categories) >= _MAX_CATEGORIES:
             return None
@@ -90,7 +94,7 @@ class Mix(Struct, array_like=True, gc=False):
         rate = expected_events(fresh, self.trials, category.events) / count
         # A whole block is judged against one estimate, whose own error must not pass for evidence.
         trust = 1 / (1 + count / sum(self.trials))
-        for at, odds in enumerate(_RISES + _FALLS if self.two_sided else _RISES):
+        for at, odds in enumerate(self._odds):
             gain = min(trust * (hits * log(odds) - count * log(1 + (odds - 1) * rate)), 100.0) or 1e-9
             ratio = exp(gain)
             sums[at] = min(sums[at] * ratio + count * (ratio - 1) / gain, 1e100)

@@ -128,7 +128,7 @@ def of_turn(turn: TurnRow, at_call: int) -> Observation:
 def add_turn(seen: Observation, turn: TurnRow) -> None:
     seen.known |= metrics.REFUSALS
     if turn.has_usage:
-        seen.tokens = turn.input_tokens + turn.output_tokens
+        seen.tokens = float(turn.input_tokens + turn.output_tokens)
 
 
 def _add_findings(seen: Observation, call: CallRow, rates: int) -> None:

@@ -15,7 +15,8 @@ from toolvitals_jobs.monitors.probe import Point, Probe
 from toolvitals_jobs.monitors.study import study
 from toolvitals_jobs.monitors.trend import Trend
 
-BLOCK: Final = 128
+BLOCK: Final = 32
+_MIN_TRIALS: Final = 4
 _PATTERN_EVIDENCE: Final = 12.0
 _PATTERN_RATIO: Final = 2.0
 _PATTERN_EVERY: Final = 8192
@@ -30,8 +31,10 @@ def follow_trends(lane: Lane, seen: Observation, drift: Drift) -> None:
         if RATES[at].name in troubled:
             lane.trends.pop(at, None)
             continue
+        if not any(lane.rates.detectors[at].first.events):
+            continue
         bit = 1 << at
-        if len(outcomes := [other.bad & bit for other in block if other.first & bit]) < BLOCK // 8:
+        if len(outcomes := [other.bad & bit for other in block if other.first & bit]) < _MIN_TRIALS:
             continue
         if at not in lane.trends:
             lane.trends[at] = Trend([])

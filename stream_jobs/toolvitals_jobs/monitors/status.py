@@ -13,7 +13,7 @@ from toolvitals_jobs.monitors.windows import Level, p95
 from toolvitals_store.incidents import MonitorStatus
 
 _LEARNED: Final = 1000
-"""Monitors alarm from a fifth of this, but only on large changes."""
+"""Monitors alarm from a tenth of this, but only on large changes."""
 _LEARNED_FOR_TOOL: Final = 200
 _MAX_TOOLS: Final = 50
 

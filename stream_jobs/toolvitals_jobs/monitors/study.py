@@ -97,10 +97,16 @@ def study(probe: Probe, history: Sequence[Observation], changes: Sequence[Change
         tools = () if probe.bit & OF_TURNS else ("tool",)
         search.narrow(tools, _TOOL_MARGIN)
         search.find_new(changes)
-        search.narrow(DEPLOYMENT, _DEPLOYMENT_MARGIN)
-        search.narrow(tools, _TOOL_MARGIN)
+        search.narrow(_varying(history), _DEPLOYMENT_MARGIN)
+        if any(part.dimension in DEPLOYMENT for part in search.slices):
+            search.narrow(tools, _TOOL_MARGIN)
         search.narrow(tuple(CONTEXT), _CONTEXT_MARGIN)
     return search.conclude(history)
+
+
+def _varying(history: Sequence[Observation]) -> list[str]:
+    columns = zip(*{seen.deployment for seen in history}, strict=True)
+    return [name for name, values in zip(DEPLOYMENT, columns, strict=True) if len(set(values)) > 1]
 
 
 class _Search:
@@ -123,7 +129,7 @@ class _Search:
     def find_new(self, changes: Sequence[Change]) -> None:
         if self.new_since is not None or not self.points:
             return
-        if found := new_values(self.points, self.score, changes):
+        if found := new_values(self.points, self.score, self.onset, changes):
             self.new_since = since = min(change.at_call for change in found)
             new = [Slice(change.dimension, change.value, change.time) for change in found]
             before = [point for point in self.points if point[0].at_call < since]
@@ -135,7 +141,7 @@ class _Search:
                 self.slices += new
 
     def narrow(self, dimensions: Sequence[str], margin: float) -> None:
-        if any(part.dimension in dimensions for part in self.slices):
+        if not dimensions or any(part.dimension in dimensions for part in self.slices):
             return
         if part := best_slice(self.points, self.onset, dimensions, margin):
             self.slices.append(part)

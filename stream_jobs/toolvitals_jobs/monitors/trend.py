@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final, cast
 if TYPE_CHECKING:
     from river.drift import ADWIN
 
-_MAX_BLOCKS: Final = 300
+_MAX_BLOCKS: Final = 1000
 _DELTA: Final = 1e-5
 
 
