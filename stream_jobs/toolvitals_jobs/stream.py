@@ -1,5 +1,6 @@
 """One agent's stream in one environment: the run stage, and the stages that follow it."""
 
+import logging
 from collections.abc import Sequence
 from typing import Final
 
@@ -34,26 +35,14 @@ class Stream:
         """Recent toolsets and actions, with the day on which they came."""
 
     def process(self, events: Sequence[Event], now: float, rows: Rows) -> None:
-        runs = self.runs
         for event in events:
-            if event.kind == "call":
-                runs.call(event, now)
-            elif event.kind == "turn":
-                runs.turn(event, now)
-            elif event.kind == "result":
-                runs.result(event, now)
-            elif event.kind == "run_end":
-                runs.run_end(event, now)
-            elif event.kind == "label":
-                runs.label(event, now)
-            elif event.kind == "tools":
-                self._tools(event, now, rows)
-            elif event.kind == "action":
-                self._action(event, now, rows)
-            elif event.kind == "effect":
-                rows.effects.append(_effect_row(event, now))
-            else:
-                rows.losses.append(_loss_row(event, now))
+            try:
+                self._take(event, now, rows)
+            except Exception:
+                # Raised on every replay, it would stop the agent's stream for good.
+                logging.getLogger("toolvitals").exception("a %s event could not be processed", event.kind)
+                name = digest_text(repr(event))
+                rows.losses.append(LossRow(*self.key[:2], name, int(now), int(now * 1000), "processing", 1))
 
     def advance(self, now: float) -> None:
         for observer in self._observers.values():
@@ -73,6 +62,26 @@ class Stream:
         self._seen = saved.seen
         for name in self._observers.keys() & saved.observers.keys():
             self._observers[name].restore(saved.observers[name])
+
+    def _take(self, event: Event, now: float, rows: Rows) -> None:
+        if event.kind == "call":
+            self.runs.call(event, now)
+        elif event.kind == "turn":
+            self.runs.turn(event, now)
+        elif event.kind == "result":
+            self.runs.result(event, now)
+        elif event.kind == "run_end":
+            self.runs.run_end(event, now)
+        elif event.kind == "label":
+            self.runs.label(event, now)
+        elif event.kind == "tools":
+            self._tools(event, now, rows)
+        elif event.kind == "action":
+            self._action(event, now, rows)
+        elif event.kind == "effect":
+            rows.effects.append(_effect_row(event, now))
+        else:
+            rows.losses.append(_loss_row(event, now))
 
     def _tools(self, event: ToolsEvent, now: float, rows: Rows) -> None:
         # Written again each day that they are sent, so that definitions in use outlive retention.

@@ -11,6 +11,7 @@ from toolvitals.formats.model import RawResult
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.pipeline import Pipeline
 from toolvitals_jobs.processor import NewerCheckpointError, Processor, ProcessorSettings
+from toolvitals_jobs.runs.stage import RunStage
 from toolvitals_store import StoreUnavailable
 from toolvitals_store.report import build_report
 
@@ -146,3 +147,14 @@ def test_floods_of_runs_and_invented_names_leave_the_state_level():
         table.processor.publish()
         sizes.append(len(table.processor.dump()))
     assert sizes[-1] < 1.15 * sizes[-2]
+
+
+def test_a_fault_in_a_stage_is_counted_and_costs_no_other_event(store, monkeypatch):
+    def broken(self, event, now):
+        raise RuntimeError("a fault")
+
+    monkeypatch.setattr(RunStage, "label", broken)
+    pipeline, _ = started(store)
+    pipeline.handle([Record(0, NOW, [LabelEvent(run="r1", correct=True), *run_events([step()])])])
+    report = build_report(store)
+    assert (report.calls, report.losses) == (1, {"processing": 1})

@@ -1,5 +1,6 @@
 """Holds spans until their trace is complete: a tool span's model, schema and tokens are in its siblings."""
 
+import logging
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import Final
@@ -7,7 +8,7 @@ from typing import Final
 from msgspec import Struct
 
 from toolvitals.collect.judge import Judge
-from toolvitals.events import Event
+from toolvitals.events import Event, LossEvent
 from toolvitals_jobs.ingest.otlp.assemble import Assembler, Memory, TraceKey
 from toolvitals_jobs.ingest.otlp.spans import Span
 
@@ -117,4 +118,10 @@ class SpanJoin:
     def _release(self, key: TraceKey) -> list[Event]:
         trace = self._waiting.pop(key)
         self._size -= len(trace.spans)
-        return self._assembler.events(key, trace.spans)
+        try:
+            return self._assembler.events(key, trace.spans)
+        except Exception:
+            # Raised on every replay, it would stop the log for good.
+            logging.getLogger("toolvitals").exception("a trace could not be processed")
+            lost = len(trace.spans)
+            return [LossEvent(agent=key[0], environment=key[1], id=key[2], reason="processing", count=lost)]
