@@ -9,14 +9,17 @@ from collections import Counter
 import json_repair
 import jsonschema
 
+from benchmarks.figures import verdict
 from tests import corpus
 from tests.guard.traffic import calls_in, is_valid, oracle
 from toolvitals import Guard
 
 
-def report(name, figure, target="", met=None):
-    verdict = "" if met is None else "met" if met else "MISSED"
-    print(f"{name:<62}{figure:>22}  {target:<22}{verdict}")
+def report(label, figure, target=None, met=None):
+    if target:
+        verdict(label, figure, target, met)
+    else:
+        print(f"  {label}: {figure}")
 
 
 def share(part, whole):

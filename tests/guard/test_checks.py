@@ -139,9 +139,9 @@ def test_a_reference_to_itself_does_no_harm():
 
 
 def test_broken_unicode_is_still_checked():
-    assert [
-        f.path for f in found(obj(a=TEXT, n=INTEGER, e={"maxLength": 5}), '{"e": "\\ud83d", "n": "x"}')
-    ] == ["n"]
+    schema = obj(text={"maxLength": 5}, n=INTEGER)
+    assert [f.path for f in found(schema, '{"text": "\\ud83d", "n": "\\ud83d"}')] == ["n"]
+    assert ran(Guard({"t": schema}).check("t", '{"text": "\\ud83d"}')) == [("t", {"text": "\ud83d"})]
 
 
 def test_findings_say_where_and_what():

@@ -1,6 +1,7 @@
 """Finding one's way in a JSON Schema: what it says of a place, through references and unions."""
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -91,6 +92,26 @@ class Outline:
             return sizes[id(node)]
 
         return max(map(size, _objects(self.json_schema)), default=0)
+
+    def repeated_work(self, value: Any) -> int:
+        """How often a walk of every branch would apply a subschema again to the same part of the value."""
+        costs: dict[tuple[int, int], int] = {}
+
+        def cost(node: Any, part: Any) -> int:
+            if not isinstance(node, dict) or not isinstance(part, dict | list):
+                return 0
+            pair = (id(node), id(part))
+            if pair not in costs:
+                costs[pair] = 1
+                members = part.items() if isinstance(part, dict) else enumerate(part)
+                below = sum(cost(self.member([node], key)[0], member) for key, member in members)
+                costs[pair] = 1 + below + sum(cost(other, part) for other in self._alongside(node))
+            return costs[pair]
+
+        try:
+            return cost(self.json_schema, value) - len(costs)
+        except RecursionError:
+            return sys.maxsize
 
     def _alongside(self, node: Form) -> list[Any]:
         nodes = [self.follow(node["$ref"])] if "$ref" in node else []

@@ -1,9 +1,10 @@
 """Validation against one JSON Schema, with findings that say what was expected."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import Any, Final
+from typing import Any, Final, NoReturn
 
 import jsonschema_rs
 
@@ -14,6 +15,7 @@ from toolvitals.text import clean, to_json
 
 MAX_SCHEMA_CHARACTERS: Final = 1_000_000
 MAX_EXPANSION: Final = 100_000
+MAX_REPEATED_WORK: Final = 20_000
 MAX_FINDINGS: Final = 20
 FORMAT_HINTS: Final = {
     "date": "YYYY-MM-DD",
@@ -55,7 +57,8 @@ class Schema(Outline):
             raise UnusableSchemaError(f"longer than {MAX_SCHEMA_CHARACTERS:,} characters")
         try:
             super().__init__(to_json_schema(schema))
-            if '"$ref"' in text and self.expansion() > MAX_EXPANSION:
+            self._has_references, self._has_formats = '"$ref"' in text, '"format"' in text
+            if self._has_references and self.expansion() > MAX_EXPANSION:
                 raise ValueError(f"its references apply over {MAX_EXPANSION:,} subschemas to one value")
             self._with_formats = self._compile(formats=True)
         except (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError) as error:
@@ -66,11 +69,14 @@ class Schema(Outline):
 
     def check(self, value: Any) -> list[Finding]:
         """`schema_violation` and `bad_format` findings; none for a valid value."""
-        if self.is_valid(value):
-            return []
-        findings = list(islice(_describe(self.errors(value)), MAX_FINDINGS))
-        formats = [f for f in _describe(self._with_formats.iter_errors(value)) if f.kind == BAD_FORMAT]
-        return findings + formats[:MAX_FINDINGS]
+        try:
+            return [] if self.is_valid(value) else self._findings(value)
+        except ValueError:
+            # The validator takes no lone surrogates, though JSON does.
+            value = json.loads(
+                json.dumps(value, ensure_ascii=False, default=_no_json).encode("utf-8", "replace")
+            )
+            return [] if self.is_valid(value) else self._findings(value)
 
     def takes(self, arguments: dict[str, Any]) -> bool:
         """Whether they are valid, and all declared."""
@@ -80,12 +86,31 @@ class Schema(Outline):
             return False
 
     def errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
-        """The validator's own errors, `format` aside."""
-        return self._without_formats.iter_errors(value)
+        """The validator's own errors, `format` aside. None where listing them would take too long."""
+        return iter(()) if self._too_tangled(value) else self._without_formats.iter_errors(value)
+
+    def _findings(self, value: Any) -> list[Finding]:
+        if self._too_tangled(value):
+            only_formats = self._without_formats.is_valid(value)
+            message = "does not fit the schema, somewhere among too many nested alternatives to say where"
+            return [
+                Finding(
+                    kind=BAD_FORMAT if only_formats else SCHEMA_VIOLATION, keyword="anyOf", message=message
+                )
+            ]
+        findings = list(islice(_describe(self._without_formats.iter_errors(value)), MAX_FINDINGS))
+        if not self._has_formats:
+            return findings
+        formats = [f for f in _describe(self._with_formats.iter_errors(value)) if f.kind == BAD_FORMAT]
+        return findings + formats[:MAX_FINDINGS]
+
+    def _too_tangled(self, value: Any) -> bool:
+        """The validator says yes or no in linear time, but explains each branch of each nested union."""
+        return self._has_references and self.repeated_work(value) > MAX_REPEATED_WORK
 
     @cached_property
     def _without_formats(self) -> jsonschema_rs.Validator:
-        return self._compile(formats=False)
+        return self._compile(formats=False) if self._has_formats else self._with_formats
 
     def _compile(self, *, formats: bool) -> jsonschema_rs.Validator:
         return jsonschema_rs.validator_for(
@@ -99,6 +124,10 @@ def format_path(parts: Sequence[str | int]) -> str:
     'passengers[0].dob'
     """
     return clean("".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in parts).removeprefix("."), 200)
+
+
+def _no_json(value: object) -> NoReturn:
+    raise ValueError(f"{type(value).__name__} is not a JSON value")
 
 
 def _describe(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[Finding]:
@@ -144,6 +173,8 @@ def _expectation(keyword: str, facts: dict[str, Any]) -> str:
     if keyword == "enum":
         options = facts["options"]
         return "expected one of " + ", ".join(map(to_json, options[:12])) + (", ..." if options[12:] else "")
+    if keyword == "pattern" and "backtracking" in str(facts):
+        return "takes too long to match against the schema's pattern"
     if keyword in BOUNDS and facts:
         return BOUNDS[keyword].format(to_json(next(iter(facts.values()))))
     return f"breaks the schema's {keyword}"

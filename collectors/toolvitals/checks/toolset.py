@@ -49,7 +49,7 @@ class Toolset:
             return tools
         try:
             return Toolset.from_json(msgspec.json.encode(tools))
-        except (TypeError, UnicodeError):
+        except (TypeError, UnicodeError, RecursionError):
             return Toolset(read_tools(tools))
 
     @staticmethod

@@ -1,6 +1,7 @@
 """The conduct of one run: storms, overuse and what it has spent."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Final
 
 from toolvitals.checks.behaviour import MAX_CYCLE, History
@@ -8,6 +9,7 @@ from toolvitals.findings import Finding
 
 # After a pause, asking again is no longer a loop: the world may have changed.
 STOP_SECONDS: Final = 120
+_RECENT_SECONDS: Final = 600
 _KEPT_STEPS: Final = 128
 
 
@@ -35,6 +37,8 @@ class Conduct:
         self._stopped_at = -1
         self.depth = 0
         self.refused = False
+        self.shaped_by: dict[str, bool] = {}
+        """The policy entries that bore on its requests, and whether each was applied or held out."""
         self.overused: set[str] = set()
         self._polls: dict[str, tuple[str, float]] = {}
 
@@ -50,12 +54,16 @@ class Conduct:
             self._polls[tool] = (digest, now)
         return now - self._polls[tool][1]
 
-    def failed_tools(self) -> set[str]:
-        """What failed just before this turn, named as in a route."""
-        if self.refused:
-            return {"refusal"}
-        earlier = [step for step in self.history.steps[-_KEPT_STEPS:] if step.depth < self.depth]
-        return {step.tool for step in earlier if step.failed and step.depth == earlier[-1].depth}
+    def failed_tools(self, now: float) -> set[str]:
+        """What has failed lately, in the turns since one went well. Named as in a route."""
+        failed = {"refusal"} if self.refused else set()
+        for depth, turn in groupby(reversed(self.history.steps), lambda step: step.depth):
+            tools = {step.tool for step in turn if step.failed and now - step.time < _RECENT_SECONDS}
+            if depth != self.depth:
+                if not tools:
+                    break
+                failed |= tools
+        return failed
 
     def add(self, step: Step) -> tuple[Finding | None, bool]:
         """Take a call in. Returns the storm that it would be part of, and whether it was warned of that."""

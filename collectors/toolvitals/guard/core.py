@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from toolvitals.checks.arguments import read_arguments
 from toolvitals.checks.failure_text import text_of
 from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.checks.rules import DEFAULT_RULES
@@ -20,14 +19,16 @@ from toolvitals.guard import feedback, results
 from toolvitals.guard.breaker import Breakers
 from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
 from toolvitals.guard.decorator import guarded
-from toolvitals.guard.fleet import Fleet, PolicySource
+from toolvitals.guard.fleet import Fleet, Orders, PolicySource
 from toolvitals.guard.report import Report
 from toolvitals.guard.rules import Rule, models_in
 from toolvitals.guard.runs import Runs
 from toolvitals.guard.screen import Screen
-from toolvitals.guard.traffic import Permit, Traffic
+from toolvitals.guard.shadow import as_sent
+from toolvitals.guard.traffic import Traffic
 from toolvitals.guard.waiting import wait_for
 
+Part = TypeVar("Part")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -203,17 +204,28 @@ class Guard:
     def offer(self, tools: Any = None, run_id: str | None = None) -> Any:
         """The definitions to send to the model, in the form given, with the fleet's hints."""
         tools = self._tools if tools is None else tools
-        orders = None if self.shadow else self._fleet.orders(_run_id(run_id))
-        return orders.hint(tools) if orders else tools
+        return self._shape_request(tools, Orders.hint, run_id)
 
     def choose_model(self, model: str, run_id: str | None = None) -> str:
         """This model, or its fallback while the fleet has switched."""
-        orders = None if self.shadow else self._fleet.orders(_run_id(run_id))
-        return orders.model(model) if orders else model
+        return self._shape_request(model, Orders.model, run_id)
 
     def tool(self, function: Function) -> Function:
         """Decorate a function, sync or async, so that every call of it is checked and recorded."""
         return guarded(self, function)
+
+    def _shape_request(self, part: Part, shape: Callable[[Orders, Part], Part], run_id: str | None) -> Part:
+        run_id = _run_id(run_id)
+        orders = None if self.shadow else self._fleet.orders(run_id)
+        if orders is None:
+            return part
+        part = shape(orders, part)
+        if orders.used and run_id is not None:
+            self._runs.note_request(run_id, orders.used)
+        # The collector marks whatever the caller's scope does next, so the run must be that scope's own.
+        if orders.used and self._report and state.collector and run_id == _run_id(None):
+            state.collector.policy_used(orders.applied, orders.held_out)
+        return part
 
     def _decide(
         self,
@@ -243,28 +255,10 @@ class Guard:
             report = Report(collector, sent, screen.toolset, marks, **where)
             report.decided(decision, shadow=self.shadow)
         if self.shadow:
-            decision = self._as_sent(decision, sent, run_id)
+            decision = as_sent(decision, sent, run_id, self.abandon)
         for call in decision.calls:
             call._report = report
         return decision
-
-    def _as_sent(self, decision: Decision, sent: RawCall, run_id: str | None) -> Decision:
-        arguments = read_arguments(sent.arguments)
-        unchanged = len(decision.calls) == 1 and not decision.repairs and decision.calls[0].name == sent.name
-        if not unchanged:
-            for call in decision.calls:
-                self.abandon(call)
-        if isinstance(arguments, Finding):
-            # With no guard this could not have run either.
-            cause = feedback.say(f"Not run: {arguments.message}.")
-            return replace(
-                decision, action=REJECT, calls=[], feedback=cause, ends_run=False, would=decision.action
-            )
-        permit = decision.calls[0]._permit if unchanged else Permit(run_id)
-        calls = [Call(sent.name, arguments, sent.id, permit)]
-        return replace(
-            decision, action=EXECUTE, calls=calls, feedback="", ends_run=False, would=decision.action
-        )
 
     def _answer(self, decision: Decision, approved: object) -> Decision:
         report = decision.calls[0]._report

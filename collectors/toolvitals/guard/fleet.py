@@ -17,13 +17,21 @@ PolicySource = Policy | Callable[[], Policy | None] | None
 class Orders:
     """The entries in force. It notes which were applied to the run and which held out, to measure them."""
 
-    __slots__ = ("applied", "entries", "held_out", "run_id")
+    __slots__ = ("entries", "run_id", "used")
 
     def __init__(self, entries: dict[str, dict[str, list[Entry]]], run_id: str | None) -> None:
         self.entries = entries
         self.run_id = run_id
-        self.applied: tuple[str, ...] = ()
-        self.held_out: tuple[str, ...] = ()
+        self.used: dict[str, bool] = {}
+        """By id: true where applied, false where held out."""
+
+    @property
+    def applied(self) -> list[str]:
+        return [id for id, applied in self.used.items() if applied]
+
+    @property
+    def held_out(self) -> list[str]:
+        return [id for id, applied in self.used.items() if not applied]
 
     def has(self, kind: str) -> bool:
         return kind in self.entries
@@ -45,28 +53,19 @@ class Orders:
             worded = {entry.parameter: word_hint(schema, entry.parameter) for entry in self._each(HINT, name)}
             return {parameter: hint for parameter, hint in worded.items() if hint}
 
-        hinted = add_hints(tools, hints)
-        self._mark_request()
-        return hinted
+        return add_hints(tools, hints)
 
     def model(self, model: str) -> str:
         entry = self.find(MODEL, model)
-        self._mark_request()
         return entry.target if entry else model
 
     def _each(self, kind: str, subject: str, target: str | None = None) -> Iterator[Entry]:
         for entry in self.entries.get(kind, {}).get(subject, ()):
             if target not in (None, entry.target) or time.time() >= entry.expires_at:
                 continue
-            if self.run_id is not None and entry.holds_out(self.run_id):
-                self.held_out += (entry.id,)
-            else:
-                self.applied += (entry.id,)
+            self.used[entry.id] = self.run_id is None or not entry.holds_out(self.run_id)
+            if self.used[entry.id]:
                 yield entry
-
-    def _mark_request(self) -> None:
-        if state.collector and (self.applied or self.held_out):
-            state.collector.policy_used(self.applied, self.held_out)
 
 
 class Fleet:

@@ -37,6 +37,11 @@ class Runs:
         with self.lock:
             self._conduct(run_id).tokens += tokens
 
+    def note_request(self, run_id: str, entries: dict[str, bool]) -> None:
+        with self.lock:
+            conduct = self._conduct(run_id)
+            conduct.shaped_by = conduct.shaped_by | entries
+
     def end(self, run_id: str) -> None:
         with self.lock:
             self._open.pop(run_id, None)

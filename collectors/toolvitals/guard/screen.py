@@ -1,12 +1,13 @@
 """The first two lines of defence, schema and meaning. They need no memory of other calls."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final
 
 from pydantic import BaseModel
 
-from toolvitals.checks.arguments import LENGTH_STOPS, MALFORMED_STOPS, parse_json, read_arguments
+from toolvitals.checks.arguments import LENGTH_STOPS, MALFORMED_STOPS, read_arguments
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.schema import Schema
 from toolvitals.checks.toolset import Tool, Toolset
@@ -68,15 +69,24 @@ class Screen:
                 return Decision(EXECUTE, [call], [], [], 1.0, "", "", False, sent.name, sent.id)
         checked = self._check(sent, finish_reason)
         decision = Decision(EXECUTE, findings=checked.findings, tool=sent.name, call_id=sent.id)
-        parts = [(sent.name, checked)]
         kinds = {finding.kind for finding in checked.findings}
         hopeless = TRUNCATED in kinds or sent.malformed or finish_reason in MALFORMED_STOPS
-        if self.repair and not hopeless and not kinds.isdisjoint(FAILURES):
-            repaired = repair_call(sent.name, sent.arguments, self.toolset, finish_reason)
-            if repaired:
-                parts = [(name, self._check(RawCall(name, arguments))) for name, arguments in repaired.calls]
-                decision.repairs = repaired.repairs
-        return self._judge(decision, parts)
+        if not self.repair or hopeless or kinds.isdisjoint(FAILURES):
+            return self._judge(decision, [(sent.name, checked)])
+        objects = checked.arguments if tool and not checked.arguments_checked else None
+        image = _as_json(objects) if objects else sent.arguments
+        repaired = repair_call(sent.name, image, self.toolset, finish_reason)
+        if repaired is None:
+            return self._judge(decision, [(sent.name, checked)])
+        if objects:  # The caller's own objects stay, wherever repair had nothing to do.
+            for _, arguments in repaired.calls:
+                arguments.update(
+                    {k: v for k, v in objects.items() if k in arguments and arguments[k] is image[k]}
+                )
+        decision.repairs = repaired.repairs
+        return self._judge(
+            decision, [(name, self._check(RawCall(name, given))) for name, given in repaired.calls]
+        )
 
     def accepts(self, tool: str, arguments: dict[str, Any]) -> bool:
         """Whether the tool takes these arguments just as they are."""
@@ -87,7 +97,7 @@ class Screen:
         checked = check_call(call, self.toolset, finish_reason)
         if not checked.arguments_checked and not checked.findings and checked.arguments:
             # Python objects among the values: judge them by the JSON that they stand for.
-            image = RawCall(call.name, parse_json(to_json(checked.arguments)))
+            image = RawCall(call.name, _as_json(checked.arguments))
             checked.findings = check_call(image, self.toolset).findings
         if checked.findings and self.skip_rules:
             checked.findings = [
@@ -149,6 +159,10 @@ def confidence(findings: Iterable[Finding]) -> float:
         elif finding.kind in (BAD_FORMAT, IMPLAUSIBLE_VALUE):
             failed.add("values")
     return 1 - len(failed) / 4
+
+
+def _as_json(arguments: dict[str, Any]) -> Any:
+    return json.loads(to_json(arguments))
 
 
 def _takes_any_parameter(tool: Tool) -> bool:

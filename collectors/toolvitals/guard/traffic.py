@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from toolvitals.checks.arguments import read_arguments
 from toolvitals.digests import digest_value
 from toolvitals.formats.model import RawCall
 from toolvitals.guard import feedback
@@ -42,6 +44,8 @@ class Traffic:
     ) -> None:
         """Amend the decision, and give each call that may run its permit."""
         conduct = None if run_id is None else self.runs.charge(run_id, decision, in_turn)
+        if conduct and orders:
+            orders.used.update(conduct.shaped_by)
         probing = False
         for call in decision.calls:
             call._permit = permit = Permit(run_id, conduct)
@@ -50,7 +54,7 @@ class Traffic:
                 for breaker in permit.breakers:
                     probing |= breaker.probe is permit
         if conduct and not decision.ends_run:
-            calls = decision.calls or [Call(sent.name[:200], sent.arguments)]
+            calls = decision.calls or [Call(sent.name[:200], _comparable(sent.arguments))]
             # A breaker's probe is our own idea, and paced already: it is never stopped as a storm.
             steps = self.runs.watch(
                 conduct, decision, [(c.name, digest_value(c.arguments)) for c in calls], probing
@@ -87,7 +91,7 @@ class Traffic:
     ) -> None:
         if orders and permit.conduct and orders.has(RULE):
             with self.runs.lock:
-                failed_tools = permit.conduct.failed_tools()
+                failed_tools = permit.conduct.failed_tools(self.runs.clock())
             for failed in failed_tools:
                 if orders.find(RULE, failed, target=call.name):
                     decision.refuse("policy", feedback.forbidden(failed, call.name))
@@ -114,3 +118,8 @@ class Traffic:
         entry = orders.find(BREAKER, tool) if orders else None
         permit.breakers = self.breakers.enter(tool, permit, entry.created_at if entry else None)
         return bool(permit.breakers)
+
+
+def _comparable(arguments: Any) -> dict[str, Any]:
+    read = read_arguments(arguments)
+    return read if isinstance(read, dict) else {"": arguments if isinstance(arguments, str) else read.message}

@@ -116,7 +116,7 @@ class PolicyStage(Observer):
         state, tool = self._state, call.ran_as or call.tool
         failures = [detail for detail in call.details if detail[0] in RESULT_FAILURES]
         if not failures:
-            if tool in state.health and state.health[tool].succeed():
+            if tool in state.health and state.health[tool].succeed(self._time_of(call)):
                 del state.health[tool]
                 state.ledger.end(f"{BREAKER}:{tool}", state.now)
             return

@@ -46,8 +46,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         )
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        call, tools, run_id = _lone_call(request)
-        plan = self._relay.take(call, run_id) or self._relay.plan_turn(Reply([call]), tools(), run_id)[0][0]
+        plan = self._relay.plan_for(*_lone_call(request))
         if plan.call is None and not self._relay.guard.shadow:
             return _refusal(plan)
         with self._relay.running(plan, pauses=(GraphBubbleUp,)):
@@ -57,11 +56,7 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        call, tools, run_id = _lone_call(request)
-        plan = (
-            self._relay.take(call, run_id)
-            or (await self._relay.aplan_turn(Reply([call]), tools(), run_id))[0][0]
-        )
+        plan = await self._relay.aplan_for(*_lone_call(request))
         if plan.call is None and not self._relay.guard.shadow:
             return _refusal(plan)
         with self._relay.running(plan, pauses=(GraphBubbleUp,)):

@@ -1,5 +1,6 @@
 """openai-agents: `GuardedAgent(name=..., tools=..., guard=guard)` in place of `Agent`."""
 
+from collections.abc import AsyncIterator
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,15 +8,14 @@ from weakref import WeakKeyDictionary
 
 from agents import (
     Agent,
-    AgentHooks,
     FunctionTool,
-    Handoff,
     ItemHelpers,
-    ModelResponse,
+    Model,
+    ModelProvider,
+    MultiProvider,
     RunContextWrapper,
     Tool,
 )
-from agents.lifecycle import AgentHooksBase
 from agents.tool import (
     maybe_invoke_function_tool_failure_error_function,
     set_function_tool_failure_error_function,
@@ -34,7 +34,6 @@ from toolvitals.text import to_json
 class _Run:
     id: str
     relay: Relay
-    tools: list[dict[str, Any]] = field(default_factory=list)
 
 
 _runs: WeakKeyDictionary[RunContextWrapper[Any], dict[Guard, _Run]] = WeakKeyDictionary()
@@ -42,65 +41,67 @@ _runs: WeakKeyDictionary[RunContextWrapper[Any], dict[Guard, _Run]] = WeakKeyDic
 
 @dataclass
 class GuardedAgent(Agent[Any]):
-    """Its function tools are guarded, those of MCP servers too."""
+    """Its function tools are guarded, those of MCP servers too.
+
+    If `model` is a name, also run it with `RunConfig(model_provider=GuardedProvider())`. Otherwise the guard
+    sees each call only as it runs, too late to repair a name, split a call or turn to a fallback.
+    """
 
     guard: Guard = field(default_factory=Guard)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        self.hooks = _Hooks(self.hooks.own if isinstance(self.hooks, _Hooks) else self.hooks)
+        super().__post_init__()  # type: ignore[no-untyped-call]
+        if isinstance(self.model, Model) and not isinstance(self.model, _GuardedModel):
+            self.model = _GuardedModel(self.model)
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
-        tools, run = await super().get_all_tools(run_context), _run(self, run_context)
-        run.tools = [_definition(tool) for tool in tools if isinstance(tool, FunctionTool)]
-        offered = iter(self.guard.offer(run.tools, run.id))
-        return [
-            _guarded(t, next(offered)["parameters"], run) if isinstance(t, FunctionTool) else t for t in tools
-        ]
-
-
-class _Hooks(AgentHooks[Any]):
-    """Rewrites the model's turn before the runner reads it. The agent's own hooks are all still called."""
-
-    def __init__(self, own: Any) -> None:
-        self.own = own or AgentHooks()
-        for name in vars(AgentHooksBase):
-            if name.startswith("on_") and name != "on_llm_end":
-                setattr(self, name, getattr(self.own, name))
-
-    async def on_llm_end(self, context: RunContextWrapper[Any], agent: Any, response: ModelResponse) -> None:
-        await self.own.on_llm_end(context, agent, response)
-        run = _run(agent, context)
-        calls = [item for item in response.output if isinstance(item, ResponseFunctionToolCall)]
-        handoffs = {_handoff_name(target) for target in agent.handoffs}
-        sent = [call for call in calls if call.name not in handoffs]
-        texts = [ItemHelpers.extract_last_text(item) or "" for item in response.output]
-        reply = Reply(
-            calls=[RawCall(_name(call), call.arguments, call.call_id) for call in sent],
-            text="" if calls else "".join(texts),
-            # The SDK drops the finish reason, so a missing brace is never taken for a server's slip.
-            finish_reason="length" if sent and sent[-1].status == "incomplete" else "unknown",
-            usage=Usage(input=response.usage.input_tokens, output=response.usage.output_tokens),
+        # Agents with one guard share a run across handoffs.
+        runs = _runs.setdefault(run_context, {})
+        run = runs.get(self.guard) or runs.setdefault(
+            self.guard, _Run(Relay.run_id(new_id()), Relay(self.guard))
         )
-        turn = await run.relay.aplan_turn(reply, run.tools, run.id)
-        if not agent.guard.shadow and any(plan.changed for plans in turn for plan in plans):
-            response.output[:] = _rewritten(response.output, sent, turn)
+        tools = await super().get_all_tools(run_context)
+        return [_Invoker(tool, run).guarded() if isinstance(tool, FunctionTool) else tool for tool in tools]
 
 
-def _run(agent: GuardedAgent, context: RunContextWrapper[Any]) -> _Run:
-    """Agents with one guard share a run across handoffs."""
-    runs = _runs.setdefault(context, {})
-    if agent.guard not in runs:
-        runs[agent.guard] = _Run(Relay.run_id(new_id()), Relay(agent.guard))
-    return runs[agent.guard]
+class GuardedProvider(ModelProvider):
+    """Lets the guard see whole turns of models that are given by name, and lets the fleet switch them."""
+
+    def __init__(self, provider: ModelProvider | None = None) -> None:
+        self._provider = provider or MultiProvider()
+
+    def get_model(self, model_name: str | None) -> Model:
+        return _GuardedModel(self._provider.get_model(model_name), model_name, self._provider)
+
+    async def aclose(self) -> None:
+        await self._provider.aclose()
 
 
-def _guarded(tool: FunctionTool, schema: dict[str, Any], run: _Run) -> FunctionTool:
-    async def invoke(context: Any, arguments: str) -> Any:
-        raw = RawCall(tool.qualified_name, arguments, context.tool_call_id)
-        plan = run.relay.take(raw, run.id)
-        plan = plan or (await run.relay.aplan_turn(Reply([raw]), [_definition(tool)], run.id))[0][0]
-        if plan.call is None and not run.relay.guard.shadow:
+@dataclass
+class _Invoker:
+    tool: FunctionTool
+    run: _Run
+
+    def guarded(self) -> FunctionTool:
+        guarded = copy(self.tool)
+        guarded.params_json_schema = self.run.relay.guard.offer([self.definition()], self.run.id)[0][
+            "parameters"
+        ]
+        guarded.on_invoke_tool = self
+        return guarded
+
+    def definition(self) -> dict[str, Any]:
+        tool = self.tool
+        return {
+            "name": tool.qualified_name,
+            "description": tool.description,
+            "parameters": tool.params_json_schema,
+        }
+
+    async def __call__(self, context: Any, arguments: str) -> Any:
+        relay, raw = self.run.relay, RawCall(self.tool.qualified_name, arguments, context.tool_call_id)
+        plan = await relay.aplan_for(raw, lambda: [self.definition()], self.run.id)
+        if plan.call is None and not relay.guard.shadow:
             return plan.feedback
         errors: list[Exception] = []
 
@@ -108,20 +109,77 @@ def _guarded(tool: FunctionTool, schema: dict[str, Any], run: _Run) -> FunctionT
         async def note_error(context: Any, error: Exception) -> Any:
             errors.append(error)
             return await maybe_invoke_function_tool_failure_error_function(
-                function_tool=tool, context=context, error=error
+                function_tool=self.tool, context=context, error=error
             )
 
-        watched = set_function_tool_failure_error_function(copy(tool), note_error)
-        with run.relay.running(plan):
+        watched = set_function_tool_failure_error_function(copy(self.tool), note_error)
+        with relay.running(plan):
             result = await watched.on_invoke_tool(
                 context, to_json(plan.arguments) if plan.call and plan.changed else arguments
             )
-        text = run.relay.finish(plan, result, errors[0] if errors else None)
+        text = relay.finish(plan, result, errors[0] if errors else None)
         return result if text is None else text
 
-    guarded = copy(tool)
-    guarded.params_json_schema, guarded.on_invoke_tool = schema, invoke
-    return guarded
+
+class _GuardedModel(Model):
+    """Rewrites a turn before the runner reads it. The SDK's own hooks come after that."""
+
+    def __init__(self, model: Model, name: str | None = None, provider: ModelProvider | None = None) -> None:
+        self._model, self._name, self._provider = model, name, provider
+        for attribute in vars(Model).keys() - vars(_GuardedModel).keys():
+            if callable(getattr(Model, attribute)) and not attribute.startswith("__"):
+                setattr(self, attribute, getattr(model, attribute))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_model"), name)
+
+    async def get_response(self, *args: Any, **kwargs: Any) -> Any:
+        turn = _Turn(args, kwargs)
+        response = await self._choose(turn).get_response(*args, **kwargs)
+        await turn.review(response)
+        return response
+
+    async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        turn = _Turn(args, kwargs)
+        async for event in self._choose(turn).stream_response(*args, **kwargs):
+            if event.type == "response.completed":
+                await turn.review(event.response)
+            yield event
+
+    def _choose(self, turn: "_Turn") -> Model:
+        if not (turn.invokers and self._name and self._provider):
+            return self._model
+        run = turn.invokers[0].run
+        name = run.relay.guard.choose_model(self._name, run.id)
+        return self._model if name == self._name else self._provider.get_model(name)
+
+
+class _Turn:
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        order = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs")
+        request = dict(zip(order, args, strict=False), **kwargs)
+        invokers = (getattr(tool, "on_invoke_tool", None) for tool in request["tools"])
+        self.invokers = [invoker for invoker in invokers if isinstance(invoker, _Invoker)]
+        self._handoffs = {handoff.tool_name for handoff in request["handoffs"]}
+
+    async def review(self, response: Any) -> None:
+        if not self.invokers:
+            return
+        run, usage = self.invokers[0].run, response.usage
+        calls = [item for item in response.output if isinstance(item, ResponseFunctionToolCall)]
+        sent = [call for call in calls if call.name not in self._handoffs]
+        reply = Reply(
+            calls=[RawCall(_name(call), call.arguments, call.call_id) for call in sent],
+            text=""
+            if calls
+            else "".join(ItemHelpers.extract_last_text(item) or "" for item in response.output),
+            # The SDK drops the finish reason, so a missing brace is never taken for a server's slip.
+            finish_reason="length" if sent and sent[-1].status == "incomplete" else "unknown",
+            usage=usage and Usage(input=usage.input_tokens, output=usage.output_tokens),
+        )
+        turn = await run.relay.aplan_turn(reply, [invoker.definition() for invoker in self.invokers], run.id)
+        if not run.relay.guard.shadow and any(plan.changed for plans in turn for plan in plans):
+            response.output = _rewritten(response.output, sent, turn)
 
 
 def _rewritten(output: list[Any], sent: list[ResponseFunctionToolCall], turn: list[list[Plan]]) -> list[Any]:
@@ -141,20 +199,8 @@ def _item(call: ResponseFunctionToolCall, plan: Plan) -> ResponseFunctionToolCal
     name = plan.name.removeprefix(f"{call.namespace}.") if call.namespace else plan.name
     update = {"name": name, "arguments": to_json(plan.arguments), "call_id": plan.id}
     fields = call.model_dump(exclude_unset=True, exclude=set() if plan.id == call.call_id else {"id"})
-    return ResponseFunctionToolCall(**fields | update)
-
-
-def _definition(tool: FunctionTool) -> dict[str, Any]:
-    return {
-        "name": tool.qualified_name,
-        "description": tool.description,
-        "parameters": tool.params_json_schema,
-    }
+    return ResponseFunctionToolCall.model_validate(fields | update)
 
 
 def _name(call: ResponseFunctionToolCall) -> str:
     return f"{call.namespace}.{call.name}" if call.namespace and call.namespace != call.name else call.name
-
-
-def _handoff_name(target: Any) -> str:
-    return target.tool_name if isinstance(target, Handoff) else Handoff.default_tool_name(target)

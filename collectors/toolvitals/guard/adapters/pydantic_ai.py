@@ -81,8 +81,7 @@ class GuardCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
     ) -> Any:
         raw, run_id = RawCall(call.tool_name, args, call.tool_call_id), Relay.run_id(ctx.run_id)
-        plan = self._relay.take(raw, run_id)
-        plan = plan or (await self._relay.aplan_turn(Reply([raw]), _definitions([tool_def]), run_id))[0][0]
+        plan = await self._relay.aplan_for(raw, lambda: _definitions([tool_def]), run_id)
         if plan.call is None and not self.guard.shadow:
             raise ToolFailed(plan.feedback)
         self._validated[call.tool_call_id] = plan

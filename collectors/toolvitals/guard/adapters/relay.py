@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Final
@@ -51,16 +51,18 @@ class Relay:
         decisions = self._check(reply, tools, run_id)
         return self._plan(reply, [await self.guard.aconfirm(decision) for decision in decisions], run_id)
 
-    def take(self, call: RawCall, run_id: str) -> Plan | None:
-        """None for a call that was edited since, or whose turn another process saw: plan it again."""
-        with self._lock:
-            plan = self._waiting.pop((run_id, call.id), None)
-        if plan and (self.guard.shadow or plan.call is None):
-            return plan
-        return (
-            plan
-            if plan and (plan.name, plan.arguments) == (call.name, read_arguments(call.arguments))
-            else None
+    def plan_for(self, call: RawCall, tool: Callable[[], Any], run_id: str) -> Plan:
+        """The plan for a call that is about to run.
+
+        One that was edited since, or whose turn another process saw, is checked now against `tool()`.
+        """
+        return self._take(call, run_id) or self._alone(
+            call, self.guard.confirm(self._check_one(call, tool(), run_id))
+        )
+
+    async def aplan_for(self, call: RawCall, tool: Callable[[], Any], run_id: str) -> Plan:
+        return self._take(call, run_id) or self._alone(
+            call, await self.guard.aconfirm(self._check_one(call, tool(), run_id))
         )
 
     @contextmanager
@@ -83,6 +85,27 @@ class Relay:
         if plan.feedback and not self.guard.shadow and isinstance(result, str | dict | int | float | None):
             return f"{result if isinstance(result, str) else to_json(result)}\n{plan.feedback}"
         return None
+
+    def _take(self, call: RawCall, run_id: str) -> Plan | None:
+        with self._lock:
+            plan = self._waiting.pop((run_id, call.id), None)
+        if plan is None or plan.call is None or self.guard.shadow:
+            return plan
+        if (plan.name, plan.arguments) == (call.name, read_arguments(call.arguments)):
+            return plan
+        self.guard.abandon(plan.call)
+        return None
+
+    def _alone(self, call: RawCall, decision: Decision) -> Plan:
+        if len(decision.calls) > 1:  # By now the framework has room for only one.
+            for part in decision.calls:
+                self.guard.abandon(part)
+            decision.refuse("schema", "Not run: send one JSON object for each call.")
+            decision.calls = []
+        return _plans(call, decision)[0]
+
+    def _check_one(self, call: RawCall, tools: Any, run_id: str) -> Decision:
+        return self._check(Reply([call], finish_reason="unknown"), tools, run_id)[0]
 
     def _check(self, reply: Reply, tools: Any, run_id: str) -> list[Decision]:
         decisions = self.guard.check_reply(reply, run_id, tools=tools)

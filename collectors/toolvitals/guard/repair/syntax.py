@@ -27,7 +27,8 @@ def read_values(text: str, *, may_close: bool = False) -> list[Any]:
     >>> read_values("```json {sku: 'A1', gift: True,} ```")
     [{'sku': 'A1', 'gift': True}]
     """
-    reader, values = _Reader(text), []
+    reader = _Reader(text)
+    values: list[Any] = []
     reader.skip(_STRAY)
     while reader.at < len(text):
         if not text.startswith(("{", "[", "("), reader.at):
