@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.detection.figures import verdict
+from benchmarks.figures import verdict
 from benchmarks.traffic import Load, event_bodies, events
 from scripts.local_kafka import Broker, missing_programs
 from tests.runners.cluster.parts import Cluster, clickhouse_server, held_partitions
@@ -97,7 +97,7 @@ def latency(kafka, clickhouse):
             return len(seen) == requests
 
         sending = senders.map(send, range(requests))
-        cluster.wait_for(all_seen, 600)
+        cluster.wait_for(all_seen, 600, pause=0.1)
         list(sending)
     cuts = statistics.quantiles([seen[number] - sent[number] for number in sent], n=20)
     figure = f"p50 {cuts[9]:.2f} s, p95 {cuts[18]:.2f} s (load average {psutil.getloadavg()[0]:.1f})"

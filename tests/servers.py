@@ -21,12 +21,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, timeout=120, explain=lambda: ""):
+def wait_for(condition, timeout=120, explain=lambda: "", pause=0.05):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s\n{explain()}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -4,8 +4,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.runners.routes import EXPECTED, ROUTES, request, statuses
-from tests.runners.traffic import AGENT_TOKEN, OPERATOR_TOKEN, TOKENS, call
-from tests.servers import up
+from tests.runners.traffic import AGENT_TOKEN, OPERATOR_TOKEN, call
 from toolvitals_jobs.runners.web.api import api_routes
 from toolvitals_jobs.runners.web.app import WebApp
 from toolvitals_jobs.settings import Settings
@@ -13,12 +12,9 @@ from toolvitals_jobs.settings import Settings
 PAGES = ["/", "/incident?id=1", "/_stcore/health", "/_stcore/host-config"]
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    config = 'server.allowed_hosts = ["vitals.test"]'
-    with up(tmp_path_factory.mktemp("data"), env=TOKENS, config=config) as started:
-        yield started
-    assert AGENT_TOKEN not in started.output() and OPERATOR_TOKEN not in started.output()
+@pytest.fixture
+def server(locked_server):
+    return locked_server
 
 
 def sign_in(server, token, path="/"):

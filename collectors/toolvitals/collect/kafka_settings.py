@@ -67,7 +67,7 @@ class KafkaConnection(BaseModel):
         protocol = "SSL" if self.tls else "PLAINTEXT"
         return {
             "bootstrap_servers": self.addresses,
-            "bootstrap_timeout_ms": 5_000,
+            "bootstrap_timeout_ms": 10_000,
             "reconnect_backoff_max_ms": 2_000,
             "security_protocol": f"SASL_{protocol}" if self.sasl_mechanism else protocol,
             "ssl_context": self.ssl_context(),

@@ -73,8 +73,6 @@ def running() -> Iterator[None]:
         yield
     except (StartupError, StoreError, NewerCheckpointError) as error:
         raise CommandError(str(error)) from None
-    except KeyboardInterrupt:
-        pass
 
 
 def announce(role: str, url: str) -> None:

@@ -2,14 +2,17 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
-from typing import Self
+from typing import Final, Self
 
 from toolvitals_jobs.runners import metrics
 from toolvitals_jobs.runners.errors import Unavailable
 from toolvitals_store import StoreError
 
 logger = logging.getLogger(__name__)
+
+_STUCK_SECONDS: Final = 60
 
 
 class Trouble:
@@ -43,7 +46,8 @@ class Routine:
     """Within its context, calls `step` again and again, resting in between."""
 
     def __init__(self, work: str, step: Callable[[], object], rest: float) -> None:
-        self.trouble = Trouble(work)
+        self._trouble = Trouble(work)
+        self._busy_since: float | None = None
         self._step, self._rest = step, rest
         self._stopping, self._woken = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name=work, daemon=True)
@@ -54,6 +58,13 @@ class Routine:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    @property
+    def problem(self) -> str | None:
+        since = self._busy_since
+        if since is not None and time.monotonic() - since > _STUCK_SECONDS:
+            return f"{self._thread.name} has been waiting for over {_STUCK_SECONDS} s"
+        return self._trouble.problem
 
     def wake(self) -> None:
         """Cut the next rest short, unless the last step failed."""
@@ -71,9 +82,11 @@ class Routine:
             self._woken.clear()
             if self._stopping.is_set():
                 return
-            with self.trouble:
+            self._busy_since = time.monotonic()
+            with self._trouble:
                 self._step()
-            if self.trouble.problem:
+            self._busy_since = None
+            if self._trouble.problem:
                 self._stopping.wait(max(self._rest, 1))
             else:
                 self._woken.wait(self._rest)

@@ -61,7 +61,7 @@ class EmbeddedLog:
                 self._trim()
 
     def problem(self) -> str | None:
-        return self._writing.problem or self._processor.trouble.problem
+        return self._writing.problem or self._processor.problem
 
     def submit(self, record: Record, payload: bytes) -> Future[None]:
         request = _Request(record, payload, Future())
@@ -80,7 +80,7 @@ class EmbeddedLog:
         with self._changed:
             target = self._acknowledged
             while self._processed < target:
-                if (problem := self._processor.trouble.problem) or time.monotonic() > deadline:
+                if (problem := self._processor.problem) or time.monotonic() > deadline:
                     raise Unavailable(problem or "the server is still working through its backlog")
                 self._processor.wake()
                 self._changed.wait(0.5)

@@ -14,6 +14,7 @@ import uvicorn
 from clickhouse_connect.driver._backend.chdb_backend import CHDB_TRANSPORT_SETTINGS, _decompress
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -59,7 +60,7 @@ def serve(folder, port, password=None):
     # The engine stays open for as long as one connection does.
     with contextlib.closing(chdb.connect(folder)):
         uvicorn.run(
-            Starlette(routes=routes),
+            Starlette(routes=routes, exception_handlers={ClientDisconnect: lambda *_: Response(None, 400)}),
             host="127.0.0.1",
             port=int(port),
             log_level="warning",

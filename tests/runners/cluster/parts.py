@@ -79,6 +79,7 @@ class Cluster(contextlib.ExitStack):
         self.callback(_drop_database, clickhouse, self.name)
         self.store = self.enter_context(Store.open(url))
         self.store.migrate()
+        self._client = self.enter_context(self.store.database.location.connect())
         self.link = self.enter_context(Link(url))
         self.callback(self.link.shutdown)
         self.env = {
@@ -103,13 +104,12 @@ class Cluster(contextlib.ExitStack):
     def logs(self):
         return "\n".join(f"--- {role}\n{server.output()[-4000:]}" for role, server in self._started)
 
-    def wait_for(self, condition, timeout=180):
-        return wait_for(condition, timeout, self.logs)
+    def wait_for(self, condition, timeout=180, pause=0.5):
+        return wait_for(condition, timeout, self.logs, pause)
 
     def sql(self, text):
         """The rows of a query, straight from ClickHouse."""
-        with self.store.database.location.connect() as client:
-            return client.query(text.replace("$db", self.name)).result_rows
+        return self._client.query(text.replace("$db", self.name)).result_rows
 
     def count(self):
         return self.sql("SELECT count() FROM $db.calls FINAL")[0][0]

@@ -90,11 +90,15 @@ def test_no_fault_loses_or_doubles_a_call_or_an_incident(broker, clickhouse):
         second.kill()
         finish(sending)
         cluster.wait_for(lambda: gateway.get("/v1/incidents", token=OPERATOR_TOKEN).status == 200, 400)
-        drifts = [incident for incident in cluster.store.incidents() if not incident.is_notice]
+        incidents = cluster.store.incidents()
+        drifts = [
+            i for i in incidents if i.agent in DRIFTING and i.metric == "tool_error_rate" and not i.is_notice
+        ]
         cluster.wait_for(lambda: all(any(i.id in str(body) for _, body in alerts) for i in drifts))
         third.stop()
 
-        assert third.process.returncode == 0, cluster.logs()
+        print(cluster.logs())
+        assert third.process.returncode == 0
         assert set(fleet.refusals) == {(503, "2")}
         expected = sorted((agent, CALLS_EACH, fleet.errors[agent]) for agent in AGENTS)
         rows = (
@@ -102,9 +106,12 @@ def test_no_fault_loses_or_doubles_a_call_or_an_incident(broker, clickhouse):
         )
         assert sorted(cluster.sql(rows)) == expected
         for table in ("call_minutes", "call_hours"):
-            sums = f"SELECT agent, sum(calls), sum(result_failures) FROM $db.{table} FINAL GROUP BY agent"
+            sums = f"SELECT agent, sum(calls), sum(tool_errors) FROM $db.{table} FINAL GROUP BY agent"
             assert sorted(cluster.sql(sums)) == expected, table
         assert sorted(i.agent for i in drifts) == sorted(DRIFTING)
+        assert len({(i.agent, i.kind, i.metric, i.tool, i.began_at_call) for i in incidents}) == len(
+            incidents
+        )
         for incident in drifts:
             assert len({id for id, body in alerts if incident.id in str(body)}) == 1
         assert {letter.value for letter in cluster.records("dead-letters")} == {b"\x00garbage"}

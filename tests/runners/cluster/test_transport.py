@@ -64,8 +64,8 @@ def test_where_events_without_a_run_go(event, shards):
 def test_a_broker_that_never_answers_does_not_hold_up_the_agent():
     with socket.create_server(("127.0.0.1", 0)) as mute:
         finished = run_agent({"TOOLVITALS_KAFKA": f"127.0.0.1:{mute.getsockname()[1]}"}, flush_seconds=0.1)
-    # Connecting alone takes 5 s to fail.
-    assert float(finished.stdout) < 5
+    # Connecting alone takes 10 s to fail.
+    assert float(finished.stdout) < 10
 
 
 def test_up_takes_events_from_kafka_and_from_http(cluster, tmp_path):

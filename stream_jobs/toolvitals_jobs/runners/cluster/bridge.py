@@ -7,7 +7,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from toolvitals.collect.kafka import Producer
 from toolvitals_jobs.runners import metrics
-from toolvitals_jobs.runners.background import Routine, Trouble
+from toolvitals_jobs.runners.background import Routine
 from toolvitals_jobs.runners.cluster.policy_publisher import PolicyPublisher
 from toolvitals_jobs.runners.cluster.records import Incoming, RecordReader
 from toolvitals_jobs.runners.cluster.topics import create_topics, open_consumer
@@ -17,7 +17,7 @@ from toolvitals_store import Store
 
 
 @contextmanager
-def bridging(settings: Settings, store: Store, inbox: Log) -> Iterator[Trouble]:
+def bridging(settings: Settings, store: Store, inbox: Log) -> Iterator[Routine]:
     """Events come in from Kafka, and policy goes out to it."""
     create_topics(settings.kafka)
     producer = Producer(settings.kafka)
@@ -29,7 +29,7 @@ def bridging(settings: Settings, store: Store, inbox: Log) -> Iterator[Trouble]:
         Routine("publishing policy", publisher.step, rest=2),
         Routine("reading Kafka", bridge.step, rest=0) as reading,
     ):
-        yield reading.trouble
+        yield reading
 
 
 class _Bridge:

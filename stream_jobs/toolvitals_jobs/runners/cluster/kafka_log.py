@@ -46,7 +46,7 @@ class KafkaLog:
         self._producer.close()
 
     def problem(self) -> str | None:
-        return self._watch.trouble.problem
+        return self._watch.problem
 
     def submit(self, record: Record, payload: bytes) -> Future[None]:
         if record.spans:

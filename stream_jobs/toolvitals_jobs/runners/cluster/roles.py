@@ -50,7 +50,7 @@ def dashboard(settings: Settings, on_ready: OnReady) -> None:
         probe = Routine("reading the store", lambda: store.document("", "", "status"), rest=10)
         with KafkaLog(settings) as log, probe:
             pages = dashboard_app(store, log, settings, url_of(listener))
-            serve(WebApp(settings, lambda: probe.trouble.problem, dashboard=pages), listener, on_ready)
+            serve(WebApp(settings, lambda: probe.problem, dashboard=pages), listener, on_ready)
 
 
 def worker(settings: Settings, on_ready: OnReady) -> None:
@@ -74,9 +74,7 @@ def worker(settings: Settings, on_ready: OnReady) -> None:
         stack.enter_context(processing)
         stack.enter_context(Routine("sending alerts", alerts.run_once, rest=1))
         stack.enter_context(Routine("publishing policy", publisher.step, rest=2))
-        serve(
-            WebApp(settings, lambda: processing.trouble.problem or app.problem()), listener, on_ready, app.run
-        )
+        serve(WebApp(settings, lambda: processing.problem or app.problem()), listener, on_ready, app.run)
 
 
 def _shared_store(settings: Settings) -> Store:

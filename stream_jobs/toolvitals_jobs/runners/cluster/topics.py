@@ -11,6 +11,7 @@ from toolvitals_jobs.runners.errors import StartupError
 from toolvitals_jobs.settings import KafkaSettings
 
 _TIMEOUT_MS: Final = 5_000
+_START_MS: Final = 20_000
 
 
 def dead_letter_topic(kafka: KafkaSettings) -> str:
@@ -41,7 +42,9 @@ def create_topics(kafka: KafkaSettings) -> str:
         kafka.policy_topic: (1, {"cleanup.policy": "compact", "segment.ms": 3_600_000}),
     }
     try:
-        with closing(KafkaAdminClient(**kafka.client_options())) as admin:
+        with closing(
+            KafkaAdminClient(**kafka.client_options() | {"bootstrap_timeout_ms": _START_MS})
+        ) as admin:
             for name in topics.keys() - set(admin.list_topics()):
                 partitions, configs = topics[name]
                 options = {

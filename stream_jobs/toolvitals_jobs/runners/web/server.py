@@ -7,6 +7,7 @@ import os
 import socket
 import threading
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 import uvicorn
@@ -87,4 +88,6 @@ def serve(
             await asyncio.wait([task])
         return None if task.cancelled() else task.result()
 
-    asyncio.run(run())
+    # Having shut down, uvicorn raises the signal again.
+    with suppress(KeyboardInterrupt):
+        asyncio.run(run())
