@@ -75,7 +75,7 @@ def chat(say, model, streamed):
     ]
 
 
-def responses(say, model, streamed):
+def responses(say, model, streamed, tools=()):
     text = {"type": "output_text", "text": say.text, "annotations": []}
     message = {"type": "message", "id": f"msg_{say.id}", "role": "assistant", "content": [text]}
     items = [message] * bool(say.text) + [
@@ -94,7 +94,7 @@ def responses(say, model, streamed):
         "output": items,
         "parallel_tool_calls": True,
         "tool_choice": "auto",
-        "tools": [],
+        "tools": list(tools),
         "usage": {
             "input_tokens": 31,
             "output_tokens": 9,
@@ -209,7 +209,8 @@ class _Handler(BaseHTTPRequestHandler):
         if say.status != 200:
             answer = {"error": {"message": say.text, "code": say.status}}
         else:
-            answer = speak(say, model, body.get("stream") or ":stream" in path)
+            echoed = {"tools": body.get("tools", ())} if speak is responses else {}
+            answer = speak(say, model, body.get("stream") or ":stream" in path, **echoed)
         streamed = isinstance(answer, list)
         chunks = [_event(event) for event in answer] if streamed else [json.dumps(answer).encode()]
         self.send_response(say.status)

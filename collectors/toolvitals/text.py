@@ -4,6 +4,7 @@ import dataclasses
 import math
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Final
 
 import msgspec
@@ -66,26 +67,31 @@ def to_json_bytes(value: Any) -> bytes:
     try:
         return _encode(value)
     except Exception:
-        return _salvage(value, set())
+        return _salvage(value, {}, 0)
 
 
-def _salvage(value: Any, parents: set[int]) -> bytes:
+def _salvage(value: Any, visited: dict[int, Any], depth: int) -> bytes:
     """Encode piece by piece, so that one bad piece costs only itself."""
     try:
         if isinstance(value, str):
             return _encode(clean(str.__str__(value), len(value)))
-        if id(value) in parents or len(parents) > _MAX_DEPTH:
+        if (members := _members(value)) is None:
+            return _encode(value)
+        # Each container is entered once: following every path through a web of objects would never end.
+        if (members and id(value) in visited) or depth > _MAX_DEPTH:
             return _encode(_placeholder(value))
-        inside = parents | {id(value)}
-        if isinstance(value, BaseModel):
-            return _salvage(_to_plain(value), inside)
-        if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            return _salvage({f.name: getattr(value, f.name) for f in dataclasses.fields(value)}, inside)
-        if isinstance(value, Mapping):
-            members = (_salvage(str(k), inside) + b":" + _salvage(v, inside) for k, v in value.items())
-            return b"{" + b",".join(members) + b"}"
-        if isinstance(value, list | tuple | set | frozenset):
-            return b"[" + b",".join(_salvage(item, inside) for item in value) + b"]"
-        return _encode(value)
+        visited[id(value)] = value
+        part = partial(_salvage, visited=visited, depth=depth + 1)
+        if isinstance(members, Mapping):
+            return b"{%s}" % b",".join(part(str(key)) + b":" + part(item) for key, item in members.items())
+        return b"[%s]" % b",".join(map(part, members))
     except Exception:
         return _encode(_placeholder(value))
+
+
+def _members(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return _members(_to_plain(value))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value if isinstance(value, Mapping | list | tuple | set | frozenset) else None

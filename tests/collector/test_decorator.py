@@ -97,6 +97,14 @@ def test_odd_values_cost_only_themselves(start):
     assert values[2][1:] == ["2026-01-01", {"(1, 2)": "?"}] and values[3] == {"kept": 1, "self": "<dict>"}
 
 
+def test_a_web_of_objects_is_walked_once(seen):
+    nodes = [{} for _ in range(40)]
+    for node in nodes:
+        node["links"] = list(nodes)
+    echo(nodes)
+    assert seen.of("call")[0].arguments.startswith('{"value":[{"links":["<dict>",')
+
+
 def test_a_huge_result_arrives_clipped_with_its_true_size(start):
     seen = start(capture=case("huge-payload")["capture"])
     assert len(toolvitals.tool(lambda: "z" * 3_000_000, name="dump")()) == 3_000_000

@@ -7,7 +7,11 @@ import pytest
 
 import toolvitals
 from tests.collector.support import CHAT_TOOLS, kinds
+from tests.corpus import needs_corpus, records
 from tests.providers import Say
+from toolvitals.collect import active
+from toolvitals.formats.providers import OPENAI_CHAT
+from toolvitals.integrations.responses import Recording
 
 CALL = [("get_stock", {"sku": "A1"})]
 
@@ -124,3 +128,20 @@ def test_suspect_selection_sees_the_users_words(step, start):
         (["suspect_selection"], True),
         ([], False),
     ]
+
+
+@needs_corpus
+def test_real_conversations_replayed_side_by_side_keep_their_runs_and_results(seen):
+    conversations = [run["messages"] for run in records("trajectories/tau-airline__gpt-4o")[:40]]
+    for end in range(max(map(len, conversations))):
+        for messages in conversations:
+            if end < len(messages) and messages[end]["role"] == "assistant":
+                request = json.dumps({"messages": messages[:end], "tools": CHAT_TOOLS}).encode()
+                response = json.dumps({"choices": [{"message": messages[end]}]}).encode()
+                Recording(active(), OPENAI_CHAT, "", request).whole(response)
+    lengths = [sum(len(message.get("tool_calls") or ()) for message in each) for each in conversations]
+    runs = [call.run for call in seen.of("call")]
+    assert sorted(map(runs.count, set(runs))) == sorted(filter(None, lengths))
+    assert len({turn.run for turn in seen.of("turn")}) == len(conversations)
+    resent = sum(message["role"] == "tool" for each in conversations for message in each[:-1])
+    assert sum(call.result is not None for call in seen.of("call")) == resent

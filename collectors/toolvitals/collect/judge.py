@@ -118,26 +118,29 @@ class Judge:
         else:
             digest, shapes = text and digest_text(text), {}
         known = toolset is not None and call.name in toolset.tools
-        return CallEvent(
+        fields = {
             **context,
-            toolset=toolset.digest if toolset else "",
-            tools_offered=len(toolset.tools) if toolset and toolset.complete else None,
-            findings=self.privacy.findings(findings) if findings else (),
-            position=position,
-            tool=clean(call.name, 200) if known else self._unknown_name(call.name),
-            call_id=clean(call.id, 200),
-            arguments=self.privacy.arguments(text),
-            clipped=len(text) > self.privacy.max_arguments,
-            arguments_digest=digest,
-            shapes=shapes,
-            name_checked=checked.name_checked,
-            arguments_checked=checked.arguments_checked,
-            labelled=expected_tools is not None,
-            programmatic=call.programmatic,
-            polling=call.name in self.polling_tools,
-            guard=guard,
-            result=result,
-        )
+            "toolset": toolset.digest if toolset else "",
+            "tools_offered": len(toolset.tools) if toolset and toolset.complete else None,
+            "findings": self.privacy.findings(findings) if findings else (),
+            "position": position,
+            "tool": clean(call.name, 200) if known else self._unknown_name(call.name),
+            "call_id": clean(call.id, 200),
+            "arguments": self.privacy.arguments(text),
+            "clipped": len(text) > self.privacy.max_arguments,
+            "arguments_digest": digest,
+            "shapes": shapes,
+            "name_checked": checked.name_checked,
+            "arguments_checked": checked.arguments_checked,
+            "labelled": expected_tools is not None,
+            "programmatic": call.programmatic,
+            "polling": call.name in self.polling_tools,
+            "guard": guard,
+            "result": result,
+        }
+        # The same validation as CallEvent(**fields), without copying the fields twice more.
+        event: CallEvent = CallEvent.__pydantic_validator__.validate_python(fields)
+        return event
 
     def outcome(
         self, result: RawResult, tool: Tool | None = None, latency_ms: float | None = None

@@ -9,7 +9,7 @@ from toolvitals.collect.state import Scope
 
 _MAX_OPEN: Final = 5_000
 _MAX_OPEN_PER_TOOL: Final = 500
-_MAX_DONE: Final = 500
+_MAX_DONE: Final = 200
 _OPEN_SECONDS: Final = 3_600.0
 # How long the name alone is evidence: frameworks coerce arguments, and run tools on other threads.
 _BY_NAME_SECONDS: Final = 60.0

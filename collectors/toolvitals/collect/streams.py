@@ -5,6 +5,7 @@ from typing import Any, Final
 
 from toolvitals.collect.conversations import Conversations, Exchange
 from toolvitals.collect.state import Scope
+from toolvitals.formats.model import Reply
 
 Later = list[tuple[Callable[[Any], None], Any]]
 _MAX_OPEN: Final = 2_000
@@ -41,16 +42,23 @@ class Streams:
     def catch_up(self, scope: Scope | None = None) -> None:
         """Record the streams whose reply is complete, though nobody closed them."""
         for exchange in self._of(scope) if scope else list(self.open):
-            replies = exchange.replies()
+            replies = _so_far(exchange)
             if replies and all(reply.finish_reason for reply in replies):
                 self.closed(exchange)
 
     def awaiting(self, scope: Scope, name: str) -> Later | None:
         """Where to leave a sighting of a call that an open stream is still to report."""
         for exchange in self._of(scope):
-            if any(call.name == name for reply in exchange.replies() for call in reply.calls):
+            if any(call.name == name for reply in _so_far(exchange) for call in reply.calls):
                 return self.open[exchange]
         return None
 
     def _of(self, scope: Scope) -> list[Exchange]:
         return [exchange for exchange in self.open if exchange.scope is scope][-_PEEKS:]
+
+
+def _so_far(exchange: Exchange) -> list[Reply]:
+    try:
+        return exchange.replies()
+    except Exception:
+        return []  # Counted as a loss when the stream closes; it must not cost the others.

@@ -16,7 +16,7 @@ from toolvitals.collect.state import Scope
 from toolvitals.digests import digest_text, digest_value
 from toolvitals.formats.model import Reply
 
-_MAX_TURNS: Final = 10_000
+_MAX_TURNS: Final = 5_000
 _MAX_ALIKE: Final = 100
 _RANDOM_ID = re.compile(r"[A-Za-z0-9\-]{16}")
 
@@ -87,7 +87,7 @@ class Turns:
         if name in self._names:
             return False
         self._names[name] = None
-        if len(self._names) > 5 * _MAX_TURNS:
+        if len(self._names) > 10 * _MAX_TURNS:
             self._names.popitem(last=False)
         return True
 
