@@ -1,6 +1,6 @@
 """Estimates whose errors treat the run, or the task, as the unit: the calls of one run are not independent.
 
-Each unit's influence on an estimate is found by linearisation. The variance of a difference is the sum of
+Each unit's influence on an estimate is found by the jackknife. The variance of a difference is the sum of
 the squared differences of influence, so a unit that both sides share cancels out, which is the pairing.
 """
 
@@ -48,7 +48,9 @@ class Units:
         if not (total := totals.sum()):
             return None
         value = hits.sum() / total
-        return Estimate(float(value), (hits - value * totals) / total, int(np.count_nonzero(totals)))
+        # What leaving the unit out would change. A long run pulls the estimate towards itself.
+        influence = (hits - value * totals) / np.where(totals < total, total - totals, total)
+        return Estimate(float(value), influence, int(np.count_nonzero(totals)))
 
     def column(self, name: str) -> Floats:
         return np.array([run.get(name, 0) for run in self.runs], dtype=np.float64)
@@ -121,8 +123,14 @@ def _group(key: str) -> str:
 
 
 def standard_error(a: Estimate, b: Estimate, *, is_share: bool) -> float:
-    units = min(a.units, b.units)
-    variance = float(np.square(b.influence - a.influence).sum()) * units / (units - 1)
+    variance = float(np.square(b.influence - a.influence).sum())
     # Seeing no failure in ten runs does not rule failures out: allow for one more run on each side.
     unseen = a.units**-2 + b.units**-2 if is_share else 0
     return float((variance + unseen) ** 0.5)
+
+
+def degrees_of_freedom(a: Estimate, b: Estimate) -> float:
+    """Fewer than the units suggest where a few of them supply most of the variance (Satterthwaite)."""
+    squares, most = np.square(b.influence - a.influence), min(a.units, b.units) - 1
+    spread = float(np.square(squares).sum())
+    return min(most, 3 * float(squares.sum()) ** 2 / spread) if spread else most

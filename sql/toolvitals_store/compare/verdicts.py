@@ -6,7 +6,14 @@ from typing import Final, Literal
 
 from scipy.special import stdtr, stdtrit
 
-from toolvitals_store.compare.estimates import MIN_UNITS, Estimate, Units, shares, standard_error
+from toolvitals_store.compare.estimates import (
+    MIN_UNITS,
+    Estimate,
+    Units,
+    degrees_of_freedom,
+    shares,
+    standard_error,
+)
 from toolvitals_store.compare.model import Comparison, Difference, Side, Verdict
 from toolvitals_store.compare.samples import Sample
 from toolvitals_store.metrics import RATES, Rate
@@ -100,8 +107,9 @@ def _tested(metric: str, pair: _Pair, tests: int) -> Difference:
     assert pair.a and pair.b
     is_share = metric in _SHARES or metric in _MIXES
     difference, error = pair.b.value - pair.a.value, standard_error(pair.a, pair.b, is_share=is_share)
-    reach = error * float(stdtrit(pair.units - 1, 1 - _ALPHA / 2 / tests))
-    chance = 2 * float(stdtr(pair.units - 1, -abs(difference) / error)) if error else float(not difference)
+    freedom = degrees_of_freedom(pair.a, pair.b)
+    reach = error * float(stdtrit(freedom, 1 - _ALPHA / 2 / tests))
+    chance = 2 * float(stdtr(freedom, -abs(difference) / error)) if error else float(not difference)
     verdict: Verdict
     if abs(difference) <= reach:
         margin = _SHARE_MARGIN if is_share else _RELATIVE_MARGIN * pair.a.value
