@@ -8,7 +8,7 @@ from tests import corpus
 SIMULATED = {
     "clustered": lambda scale: clustered.delays(40 * scale, clustered.false_alarms(40 * scale)),
     "incidents": lambda scale: whole.false_incidents_simulated(12 * scale),
-    "causes": lambda scale: whole.attribution(10 * scale),
+    "causes": lambda scale: whole.attribution(20 * scale),
     "monitors": whole.catches,
     "speed": speed.cost_per_call,
 }

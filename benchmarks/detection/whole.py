@@ -1,6 +1,9 @@
 """Both stages with every monitor on: false incidents, causes, and each monitor's catch."""
 
 from collections import Counter
+from copy import deepcopy
+from functools import cache
+from itertools import islice
 from math import inf
 from statistics import median
 
@@ -11,10 +14,11 @@ from tests.monitors.traffic import Player, causes
 
 CHANGE_AT, LONGEST, NULL_STREAM = 5000, 10_000, 30_000
 INJECTED = {
-    "tool": (faults.one_tool, CHANGE_AT, {"tool": "查询订单"}),
-    "parameter": (faults.bad_dates, CHANGE_AT, {"parameter": "date"}),
-    "model": (faults.two_models(CHANGE_AT), 0, {"model": "model-b"}),
-    "model, as a 10% canary": (faults.canary, CHANGE_AT, {"model": "model-b"}),
+    "tool": (faults.one_tool, {"tool": "查询订单"}),
+    "parameter": (faults.bad_dates, {"parameter": "date"}),
+    "a new model on 10% of runs": (faults.canary, {"model": "model-c"}),
+    "one of two models in use": (faults.one_model, {"model": "model-b"}),
+    "no single cause, when all calls change": (faults.errors, {}),
 }
 
 
@@ -48,17 +52,37 @@ def _until(player, source, wanted):
     return None, inf
 
 
-def _after_baseline(seed, change, at):
-    source = traffic.calls(seed, change, at)
-    return Player().play(source, CHANGE_AT), source
+def _traffic(seed, fault):
+    """Two models share the runs, 60 to 40."""
+
+    def change(call):
+        if call.run.lot < 0.4:
+            call.model = "model-b"
+        if call.run.began >= CHANGE_AT:
+            fault(call)
+
+    return traffic.calls(seed, change, 0)
+
+
+@cache
+def _baseline(seed):
+    player = Player().play(_traffic(seed, None), CHANGE_AT)
+    player.stream.runs.forget(player.now, 1000)
+    return player.stream.save()
+
+
+def _after_baseline(seed, fault):
+    player = Player()
+    player.stream.load(deepcopy(_baseline(seed)))
+    return player, islice(_traffic(seed, fault), CHANGE_AT, None)
 
 
 def attribution(seeds):
     print(f"The injected cause, 500 calls after the alarm, over {seeds} seeds")
-    for label, (change, at, expected) in (INJECTED | {"": (faults.errors, CHANGE_AT, {})}).items():
+    for label, (fault, expected) in INJECTED.items():
         named = []
         for seed in range(seeds):
-            player, source = _after_baseline(seed, change, at)
+            player, source = _after_baseline(seed, fault)
             incident_id, _ = _until(player, source, lambda incident: incident.detected_at_call >= CHANGE_AT)
             if incident_id:
                 found = causes(player.play(source, 500).records[incident_id])
@@ -68,7 +92,7 @@ def attribution(seeds):
         if expected:
             verdict(label, figure, "at least 90%", share >= 0.9)
         else:
-            print(f"  no single cause, when all calls change: {figure}")
+            print(f"  {label}: {figure}")
 
 
 def catches(seeds):
@@ -76,7 +100,7 @@ def catches(seeds):
     for metric, change in faults.FOR_MONITOR.items():
         delays = []
         for seed in range(seeds):
-            player, source = _after_baseline(seed, change, CHANGE_AT)
+            player, source = _after_baseline(seed, change)
             delays.append(
                 _until(player, source, lambda found, m=metric: m in {s.metric for s in found.signals})[1]
             )

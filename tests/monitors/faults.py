@@ -90,18 +90,12 @@ def one_tool(call):
         call.error |= call.run.draws("one tool", 0.3)
 
 
-def two_models(at):
-    """Both serve from the start. From call `at`, the one with 40% of the runs fails more."""
-
-    def change(call):
-        if call.run.lot < 0.4:
-            call.model = "model-b"
-            call.error |= call.run.began >= at and call.run.draws("one model", 0.15)
-
-    return change
+def one_model(call):
+    if call.model == "model-b":
+        call.error |= call.run.draws("one model", 0.15)
 
 
 def canary(call):
     if call.run.lot < 0.1:
-        call.model = "model-b"
+        call.model = "model-c"
         call.error |= call.run.draws("canary", 0.2)

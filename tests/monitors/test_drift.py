@@ -97,7 +97,7 @@ def test_two_tools_that_break_apart_are_two_incidents(warmed):
 def test_a_canary_stays_open_until_it_is_withdrawn(warmed):
     player, source = warmed(faults.canary)
     incident = until_open(player, source)
-    assert causes(incident)["model"] == "model-b"
+    assert causes(incident)["model"] == "model-c"
     assert player.play(source, 2000).incidents[0].status == "open"
     assert player.play(traffic.calls(8), 4000).incidents[0].recovery.reason == "recovered"
 
@@ -203,7 +203,7 @@ def test_calls_that_get_no_result_are_still_judged(warmed):
 def test_an_improvement_is_a_notice_and_the_new_baseline():
     player = Player().play(
         chain(
-            islice(traffic.calls(1, errors=0.2, quiet=True), 4000), traffic.calls(2, errors=0.02, quiet=True)
+            islice(traffic.calls(4, errors=0.2, quiet=True), 4000), traffic.calls(2, errors=0.02, quiet=True)
         ),
         8000,
     )

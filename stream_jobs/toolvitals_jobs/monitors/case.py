@@ -1,6 +1,7 @@
 """One open drift incident: its running figures, and the evidence that it is over."""
 
 from math import log
+from statistics import fmean
 from typing import Final, Literal
 
 from msgspec import Struct, field
@@ -19,7 +20,6 @@ _RECOVERY_EVIDENCE: Final = 9.0
 _MAX_RUNS: Final = 2000
 _MAX_AMOUNTS: Final = 500
 _CRITICAL_RISE: Final = 0.2
-_NEARLY_ALL: Final = 0.9
 
 
 def in_own_terms(metric: str, share: float) -> float:
@@ -66,6 +66,7 @@ class Case(Struct, gc=False):
     events: int = 0
     typical_events: int = 0
     """Those with the named parameter and kind of error."""
+    typical_before: float = 0.0
     runs: dict[str, None] = field(default_factory=dict)
     runs_affected: int = 0
     wasted: int = 0
@@ -78,6 +79,7 @@ class Case(Struct, gc=False):
         healing = Healing.between(study.gated.before, study.gated.after)
         named = study.slices, study.parameter, study.error_kind
         case = cls(study.probe, study.third, *named, study.onset, study.levels[0], healing, 100 / share)
+        case.typical_before = fmean(event and case._is_typical(seen) for seen, event in study.before)
         for seen, event in study.after:
             case._count(seen, event)
         return case
@@ -89,6 +91,13 @@ class Case(Struct, gc=False):
     @property
     def recovered(self) -> bool:
         return self.healing.evidence > _RECOVERY_EVIDENCE
+
+    @property
+    def after(self) -> float:
+        if self.probe.bit & AMOUNTS:
+            return level(self.probe, self.amounts)
+        share = self.events / self.trials
+        return 1 - share if self.probe.falling else share
 
     def follow(self, seen: Observation) -> bool:
         """Returns whether the observation says anything about this incident."""
@@ -125,14 +134,8 @@ class Case(Struct, gc=False):
         return Recovery(reason="recovered", calls=healing.trials, rate=in_own_terms(probe.metric, rate))
 
     def describe(self, incident: Incident, *, has_usage: bool) -> None:
-        probe, share = self.probe, self.events / self.trials
-        after = level(probe, self.amounts) if probe.bit & AMOUNTS else 1 - share if probe.falling else share
-        typical = self.typical_events >= _NEARLY_ALL * self.events
-        subject = ".".join(filter(None, (self.tool, self.parameter if typical else "")))
-        what = wording.problem(probe.metric, self.error_kind if typical and probe.bit != ERRORS else "")
-        where = wording.context(self.slices)
-        text = wording.drift(probe, what, where, self.before, after, self.events, self.trials)
-        incident.title = wording.sentence(subject, text)
+        probe, after = self.probe, self.after
+        incident.title = self._title(after)
         incident.metric, incident.tool, incident.severity = probe.metric, self.tool, self._severity(after)
         incident.before, incident.after = (in_own_terms(probe.metric, x) for x in (self.before, after))
         incident.failures, incident.calls = self.events, self.trials
@@ -153,6 +156,19 @@ class Case(Struct, gc=False):
         more = {"parameter": self.parameter, "error_kind": self.error_kind, "caller": caller}
         return found + [Cause(dimension=name, value=value) for name, value in more.items() if value]
 
+    def _title(self, after: float) -> str:
+        probe, figures = self.probe, (self.before, after, self.events)
+        if probe.bit and (self.parameter or self.error_kind):
+            # The title names one kind of failure, so it counts only that kind.
+            figures = self.typical_before, self.typical_events / self.trials, self.typical_events
+        what = wording.problem(probe.metric, self.error_kind if probe.bit != ERRORS else "")
+        text = wording.drift(probe, what, wording.context(self.slices), *figures, self.trials)
+        return wording.sentence(".".join(filter(None, (self.tool, self.parameter))), text)
+
+    def _is_typical(self, seen: Observation) -> bool:
+        named = self.parameter in ("", seen.parameter) and self.error_kind in ("", seen.error_kind)
+        return named or not self.probe.bit
+
     def _count(self, seen: Observation, event: bool) -> None:
         self.trials += 1
         if self.probe.bit & AMOUNTS:
@@ -162,9 +178,7 @@ class Case(Struct, gc=False):
             return
         self.events += 1
         self.wasted += seen.wasted if self.probe.bit else 0
-        typical = not self.probe.bit or (
-            self.parameter in ("", seen.parameter) and self.error_kind in ("", seen.error_kind)
-        )
+        typical = self._is_typical(seen)
         self.typical_events += typical
         if seen.run not in self.runs:
             self.runs_affected += 1

@@ -18,12 +18,19 @@ CONTEXT: Final[dict[str, tuple[int, ...]]] = {
     "context_tokens": (4000, 8000, 16_000, 32_000, 64_000, 128_000),
 }
 """These slices are `at least this much`."""
+
+
+def _deployed(at: int) -> Callable[[Observation], str]:
+    return lambda seen: seen.deployment[at]
+
+
 _READERS: Final[dict[str, Callable[[Observation], object]]] = {
     "tool": lambda seen: None if seen.invented else seen.tool,
     "turn_depth": lambda seen: seen.depth + 1,
     "tools_offered": attrgetter("tools_offered"),
     "context_tokens": attrgetter("context_tokens"),
-} | {name: (lambda seen, at=at: seen.deployment[at]) for at, name in enumerate(DEPLOYMENT)}  # type: ignore[misc]
+    **{name: _deployed(at) for at, name in enumerate(DEPLOYMENT)},
+}
 
 _BURST: Final = 10
 _MAX_TRIED: Final = 8

@@ -51,7 +51,7 @@ class RunAwareDetector(DriftDetector):
         """Take one call: `x` is true for a failure. With no `run`, the call is a run of its own."""
         if self._drift_detected:
             self.first, self.third, self._drift_detected = Chart(), Chart(), False
-        step, gate = self._runs.pop(run, None) or (0, Gate())
+        step, gate = self._runs.pop(run) if run in self._runs else (0, Gate())
         if run is not None:
             self._runs[run] = step + 1, gate
             if len(self._runs) > _MAX_RUNS:

@@ -8,7 +8,6 @@ from msgspec import Struct, field
 
 from toolvitals_jobs.monitors import baselines, joining
 from toolvitals_jobs.monitors.case import Case, in_own_terms
-from toolvitals_jobs.monitors.causes import CLEAR
 from toolvitals_jobs.monitors.changes import TOOL_DEFINITION, Changes
 from toolvitals_jobs.monitors.lane import Lane
 from toolvitals_jobs.monitors.ledger import IDLE_SECONDS, Ledger
@@ -16,7 +15,7 @@ from toolvitals_jobs.monitors.metrics import METRICS, RATES, TOOL_MIX
 from toolvitals_jobs.monitors.observation import Observation
 from toolvitals_jobs.monitors.probe import Probe
 from toolvitals_jobs.monitors.settings import DetectionSettings
-from toolvitals_jobs.monitors.study import Study, study
+from toolvitals_jobs.monitors.study import Study, matters, study
 from toolvitals_store.incidents import Change, Recovery, Signal
 
 _MAX_OPEN: Final = 12
@@ -71,7 +70,7 @@ class Drift:
         everything = lane.history.read()
         history = self._bearing(everything, probe)
         found = study(probe, history, self.changes.deployments)
-        if found is not None and found.gated.score > CLEAR and found.matters(self.settings):
+        if found is not None and found.matters(self.settings):
             self._take(found, seen, everything)
             return
         # A change that is real but small would alarm again at each failure until the baseline has followed.
@@ -93,7 +92,8 @@ class Drift:
                     self.close(incident_id, seen.time, case.recovery())
                     continue
                 # The figures stay those of the trouble, undiluted by the recovery.
-                if case.trials % _REFRESH == 0 and case.healing.evidence < _MENDING:
+                due = case.trials % _REFRESH == 0 and case.healing.evidence < _MENDING
+                if due and matters(case.probe, case.before, case.after, self.settings):
                     self._describe(incident_id)
             if inquiry.age in _REVISIONS and case.healing.evidence < _MENDING:
                 self._revise(incident_id)
@@ -157,7 +157,7 @@ class Drift:
             if (signal := study(probe, self._bearing(history, probe), self.changes.deployments)) is None:
                 continue
             # With a deployment in common the onset is given, not searched for, so less evidence will do.
-            clear = signal.gated.score > (CLEAR if joining.share_deployment(signal, case) else _CORROBORATES)
+            clear = signal.gated.score > _CORROBORATES or joining.share_deployment(signal, case)
             if clear and signal.matters(self.settings) and joining.related(signal, at_call, case, at_call):
                 self._join(incident_id, signal, history)
                 found = True
@@ -190,7 +190,7 @@ class Drift:
         histories = {name: self.lanes[name].history.read() for name in {name for name, _ in candidates}}
         for probe in candidates.values():
             history = self._bearing(histories[probe.lane], probe, incident_id)
-            if (signal := study(probe, history, changes)) and signal.gated.score > CLEAR:
+            if (signal := study(probe, history, changes)) and signal.matters(self.settings):
                 signals.append(signal)
         if signals:
             headline = joining.root(signals)

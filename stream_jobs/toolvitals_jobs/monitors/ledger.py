@@ -33,7 +33,8 @@ class Ledger(Struct):
     now: float = 0.0
     """The log's clock. Events carry times of their own, which for imported history are long past."""
     open: dict[str, Incident] = field(default_factory=dict)
-    raised: int = 0
+    raised: dict[str, int] = field(default_factory=dict)
+    """How many there have been of each kind."""
     silenced_until: float = 0.0
     """Of the whole agent."""
     changed: dict[str, Incident] = field(default_factory=dict)
@@ -41,18 +42,21 @@ class Ledger(Struct):
 
     def draft(self, kind: str, metric: str, onset: Observation, alarm: Observation, **more: Any) -> Incident:
         # Nothing in the id depends on when the events were processed.
-        identity = (
-            f"{self.agent}\0{self.environment}\0{kind}\0{metric}\0{onset.id}\0{alarm.id}\0{self.raised}"
+        number = self.raised[kind] = self.raised.get(kind, 0) + 1
+        identity = "\0".join(
+            map(str, (self.agent, self.environment, kind, number, metric, onset.id, alarm.id))
         )
-        self.raised += 1
-        place = {"began_at": min(onset.time, alarm.time), "began_at_call": min(onset.at_call, alarm.at_call)}
+        fields: dict[str, Any] = {"title": "", "detected_at": alarm.time, **more}
         return Incident(
-            **{"title": "", "detected_at": alarm.time, "detected_at_call": alarm.at_call} | place | more,
             id=digest_text(identity),
             agent=self.agent,
             environment=self.environment,
             kind=kind,
             metric=metric,
+            began_at=min(onset.time, alarm.time),
+            began_at_call=min(onset.at_call, alarm.at_call),
+            detected_at_call=alarm.at_call,
+            **fields,
         )
 
     def begin(self, incident: Incident) -> None:

@@ -14,7 +14,7 @@ _PER_HOUR: Final = 12
 _DAY: Final = 24
 _WEEK: Final = 7 * _DAY
 _WEEKS: Final = 4
-_LIVE: Final = 900
+_LIVE: Final = 600
 """Events that arrive later than this are history. They teach the rhythm, but their end is no silence."""
 _EVIDENCE: Final = 12.0
 _MIDWEEK: Final = (1, 2, 3)
@@ -49,12 +49,11 @@ class Rhythm(Struct, gc=False):
                     ledger.resolve(self.incident, seen.time, Recovery(reason="recovered", calls=1))
                 self.incident = ""
 
-    def advance(self, ledger: Ledger, previous: float) -> None:
-        """`previous` is the clock before this step."""
+    def advance(self, ledger: Ledger) -> None:
         if (last := self.last) is None:
             return
         if not self.checked:
-            self.checked, self.evidence = int(max(previous, 0) // _PERIOD) + 1, 0.0
+            self.checked, self.evidence = int(last.time // _PERIOD) + 1, 0.0
         end = last.time + _WEEK * 3600
         while not self.incident and (self.checked + 1) * _PERIOD <= min(ledger.now, end):
             self.evidence -= log(1 - self._chance_of_traffic(self.checked // _PER_HOUR))

@@ -27,6 +27,7 @@ class AgentStage(Observer):
         self.incidents: dict[str, Incident] = {}
         """The open incidents and notices, by id."""
         self._settings = settings
+        self._published = 0
         self._threshold = 1e6 / settings.false_alarms_per_million
         self._interval = settings.notice_interval_minutes * 60
         self._rules = {
@@ -50,10 +51,12 @@ class AgentStage(Observer):
         state, seen = self._state, observation.of_call(call)
         state.calls = call.seq + 1
         state.revision += 1
-        turn = state.turn
-        if turn is not None and turn.run == call.run and turn.turn == call.turn and not call.programmatic:
-            observation.add_turn(seen, turn)
-            state.turn = None
+        if (turn := state.turn) is not None:
+            if turn.run == call.run and turn.turn == call.turn and not call.programmatic:
+                observation.add_turn(seen, turn)
+                state.turn = None
+            else:
+                self._observe_turn(turn)
         waiting = state.waiting
         waiting[call.id] = state.ledger.now, call.programmatic, seen
         if len(waiting) > _MAX_WAITING:
@@ -93,14 +96,13 @@ class AgentStage(Observer):
 
     def advance(self, now: float) -> None:
         state, ledger = self._state, self._state.ledger
-        previous = ledger.now
-        ledger.advance(max(now, previous))
+        ledger.advance(max(now, ledger.now))
         for call in [call for call, (since, _, _) in state.waiting.items() if now >= since + _WAIT_SECONDS]:
             self._stop_waiting(call)
         if state.turn is not None and now >= state.turn_since + _WAIT_SECONDS:
             self._observe_turn(state.turn)
         if self._settings.silence:
-            state.rhythm.advance(ledger, previous)
+            state.rhythm.advance(ledger)
         state.storms.advance(ledger, self._interval, state.calls)
         state.outages.advance(ledger, self._interval)
         self._drift.advance(ledger.now)

@@ -7,6 +7,7 @@ from typing import Final
 
 from toolvitals.findings import TOOL_ERROR
 from toolvitals_jobs.monitors.causes import (
+    CLEAR,
     CONTEXT,
     Slice,
     best_slice,
@@ -34,7 +35,7 @@ from toolvitals_store.incidents import Change
 _MIN_LATENCY_RISE_MS: Final = 10.0
 # How much better a slice must fit than a change all over. The more slices are tried, the more.
 _TOOL_MARGIN: Final = 3.0
-_DEPLOYMENT_MARGIN: Final = 1.5
+_DEPLOYMENT_MARGIN: Final = 0.5
 _CONTEXT_MARGIN: Final = 5.0
 
 
@@ -71,12 +72,17 @@ class Study:
         return (1 - rates.before, 1 - rates.after) if self.probe.falling else (rates.before, rates.after)
 
     def matters(self, settings: DetectionSettings) -> bool:
-        low, high = self.levels[::-1] if self.probe.falling else self.levels
-        if self.probe.bit & AMOUNTS:
-            least = _MIN_LATENCY_RISE_MS if self.probe.bit == LATENCY else 0.0
-        else:
-            least = settings.min_points / 100 * METRICS[self.probe.metric].points
-        return high > low and high - low >= max(least, low * settings.min_increase)
+        return self.gated.score > CLEAR and matters(self.probe, *self.levels, settings)
+
+
+def matters(probe: Probe, before: float, after: float, settings: DetectionSettings) -> bool:
+    """Whether a change has the minimum effect."""
+    low, high = (after, before) if probe.falling else (before, after)
+    if probe.bit & AMOUNTS:
+        least = _MIN_LATENCY_RISE_MS if probe.bit == LATENCY else 0.0
+    else:
+        least = settings.min_points / 100 * METRICS[probe.metric].points
+    return high > low and high - low >= max(least, low * settings.min_increase)
 
 
 def level(probe: Probe, amounts: Sequence[float]) -> float:

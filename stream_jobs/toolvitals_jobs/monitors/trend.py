@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
+from itertools import accumulate
 from typing import TYPE_CHECKING, Final, cast
 
 if TYPE_CHECKING:
@@ -31,14 +32,16 @@ class Trend:
         self._load(blocks)
 
     def update(self, failures: float) -> float:
-        """Take the failures of one block. Returns by how much they have changed, or 0."""
+        """Take the failures of one block. Returns a number above 0 on a rise, below 0 on a fall, else 0."""
         if len(self.blocks) == _MAX_BLOCKS:
             self._load(self.blocks[_MAX_BLOCKS // 2 :])
         self.blocks.append(failures)
         self._adwin.update(failures)
         if not self._adwin.drift_detected:
             return 0.0
-        change = self._adwin.estimation - sum(self.blocks) / len(self.blocks)
+        # ADWIN does not say where it cut. The running sum of deviations turns there.
+        mean = sum(self.blocks) / len(self.blocks)
+        change = -max(accumulate(block - mean for block in self.blocks), key=abs)
         self._load([])
         return change
 
