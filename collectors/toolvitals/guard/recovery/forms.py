@@ -27,7 +27,8 @@ class Form:
         message = response["choices"][0]["message"]
         # Servers add fields that they refuse on the way back in, and pad with empty ones.
         dropped = ("annotations", "function_call", "parsed")
-        return [{"content": None, **{k: v for k, v in message.items() if v and k not in dropped}}]
+        kept = {key: value for key, value in message.items() if value and key not in dropped}
+        return [{"role": "assistant", "content": None, **kept}]
 
     def calling(self, calls: list[Part], reasoning: list[Part]) -> list[Any]:
         return [{"role": "assistant", "content": None, "tool_calls": calls}]
