@@ -1,17 +1,22 @@
-"""The guard on the corpus: what repair wins, how quiet the rules are, and what a check costs."""
+"""The guard: how fast a fleet reacts, what repair wins, how quiet the rules are, and what a check costs."""
 
 import json
 import random
 import re
+import tempfile
 import time
 from collections import Counter
+from pathlib import Path
 
 import json_repair
 import jsonschema
 
 from benchmarks.figures import verdict
 from tests import corpus
+from tests.guard.test_fleet import CONFIG, fleet_of, outage_and_recovery
 from tests.guard.traffic import calls_in, is_valid, oracle
+from tests.providers import FakeProvider
+from tests.servers import up
 from toolvitals import Guard
 
 
@@ -228,7 +233,21 @@ def speed(valid):
     report("  ours over theirs", f"{ours / theirs:.2f}", "at most 0.33", ours <= theirs / 3)
 
 
+def fleet():
+    with tempfile.TemporaryDirectory() as folder, up(Path(folder, "data"), config=CONFIG) as server:
+        outage = Path(folder, "down")
+        with FakeProvider() as provider, fleet_of({"TOOLVITALS_URL": server.url}, outage, provider) as agents:
+            took = outage_and_recovery(agents, outage)
+    report(
+        "from an outage in two processes until a third stops calling",
+        f"{took:.1f} s",
+        "at most 10 s",
+        took <= 10,
+    )
+
+
 def main():
+    fleet()
     if not corpus.CORPUS.is_dir():
         print("skipped: no corpus; set TOOLVITALS_CORPUS to its folder")
         return

@@ -24,7 +24,7 @@ def model(request):
 
 
 @contextmanager
-def fleet(variables, outage, provider):
+def fleet_of(variables, outage, provider):
     """Three agents, each a function from a command to its answer. Only the first probes soon."""
 
     def talk_to(process):
@@ -84,7 +84,7 @@ def test_what_some_processes_meet_corrects_the_others(server, tmp_path):
 
     with (
         FakeProvider(model) as provider,
-        fleet({"TOOLVITALS_URL": server.url}, tmp_path / "down", provider) as agents,
+        fleet_of({"TOOLVITALS_URL": server.url}, tmp_path / "down", provider) as agents,
     ):
         outage_and_recovery(agents, tmp_path / "down")
 

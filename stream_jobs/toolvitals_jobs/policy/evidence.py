@@ -26,7 +26,7 @@ class Health(Struct):
         return len(self.failures) >= needed and any(other != run for _, other in self.failures)
 
     def succeed(self, time: float) -> bool:
-        """Whether the tool has recovered. Processes report in batches, so this may be older than a failure."""
+        """Whether it has recovered. Processes report in batches, so this may be older than a failure."""
         self.failures = [failure for failure in self.failures if failure[0] > time]
         self.successes += not self.failures
         return self.successes >= _RECOVERED_AFTER

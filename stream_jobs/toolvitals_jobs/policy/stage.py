@@ -209,7 +209,8 @@ class PolicyStage(Observer):
                 self._revise()
 
     def _time_of(self, call: CallRow) -> float:
-        return min(call.time_ms / 1000, self._state.now)
+        # An agent's clock may run ahead, and ours moves only once a second.
+        return min(call.time_ms / 1000, self._state.now + 5)
 
     def _touch(self) -> None:
         if self._state.ledger.version != self._counted_version:
