@@ -221,7 +221,7 @@ def speed(valid):
             validator.validate(json.loads(text))
 
     best = dict.fromkeys((plain, in_run, peer), float("inf"))
-    for _ in range(15):
+    for _ in range(25):
         for work in best:
             started = time.process_time()
             work()

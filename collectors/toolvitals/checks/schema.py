@@ -63,7 +63,7 @@ class Schema(Outline):
             self._with_formats = self._compile(formats=True)
         except (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError) as error:
             raise UnusableSchemaError(str(error).partition("\n")[0]) from error
-        self.mentions_integers = "int" in text or "INT" in text
+        self.mentions_integers = '"integer"' in to_json(self.json_schema)
         self.is_valid = self._with_formats.is_valid
         """Formats included. Raises ValueError for a value that is not JSON."""
 

@@ -10,7 +10,7 @@ from toolvitals.findings import Finding
 # After a pause, asking again is no longer a loop: the world may have changed.
 STOP_SECONDS: Final = 120
 _RECENT_SECONDS: Final = 600
-_KEPT_STEPS: Final = 128
+_KEPT_STEPS: Final = 50
 
 
 @dataclass(slots=True, eq=False)

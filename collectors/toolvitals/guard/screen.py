@@ -65,7 +65,8 @@ class Screen:
                 and rules
                 and not rules.problems(arguments)
             ):
-                call = Call(sent.name, whole_numbers(arguments, schema), sent.id)
+                arguments = whole_numbers(arguments, schema) if schema.mentions_integers else arguments
+                call = Call(sent.name, arguments, sent.id)
                 return Decision(EXECUTE, [call], [], [], 1.0, "", "", False, sent.name, sent.id)
         checked = self._check(sent, finish_reason)
         decision = Decision(EXECUTE, findings=checked.findings, tool=sent.name, call_id=sent.id)

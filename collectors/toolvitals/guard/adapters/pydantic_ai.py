@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_ai import ApprovalRequired, CallDeferred, RunContext, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import ModelResponse, ModelResponsePart, TextPart, ToolCallPart, ToolReturn
 from pydantic_ai.models import Model, ModelRequestContext
 
@@ -93,7 +93,11 @@ class GuardCapability(AbstractCapability[Any]):
         plan = self._validated.pop(call.tool_call_id, None)
         if plan is None:
             return await handler(args)
-        with self._relay.running(plan, pauses=(ApprovalRequired, CallDeferred)):
+        with self._relay.running(
+            plan,
+            pauses=(ApprovalRequired, CallDeferred),
+            wrappers=(ToolFailed, ToolFailedError, ToolRetryError),
+        ):
             result = await handler(args)
         if isinstance(result, ToolReturn):
             text = self._relay.finish(plan, result.return_value)

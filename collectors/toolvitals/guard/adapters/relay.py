@@ -14,6 +14,8 @@ from toolvitals.formats.model import RawCall, Reply
 from toolvitals.guard import Call, Decision, Guard, RunStopped, feedback
 from toolvitals.text import clean, to_json
 
+Errors = tuple[type[Exception], ...]
+
 _MAX_WAITING: Final = 10_000
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -66,13 +68,15 @@ class Relay:
         )
 
     @contextmanager
-    def running(self, plan: Plan, *, pauses: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-        """Records an exception. `pauses` are those by which the framework puts a call off."""
+    def running(self, plan: Plan, *, pauses: Errors = (), wrappers: Errors = ()) -> Iterator[None]:
+        """Records an exception. `pauses` only put a call off, and `wrappers` hold the real cause."""
         try:
             yield
         except BaseException as error:
             if plan.call and isinstance(error, Exception) and not isinstance(error, pauses):
-                self.guard.record(plan.call, error=error.__cause__ or error)
+                self.guard.record(
+                    plan.call, error=error.__cause__ or error if isinstance(error, wrappers) else error
+                )
             elif plan.call:
                 self.guard.abandon(plan.call)
             raise
