@@ -71,7 +71,7 @@ def with_langfuse(url):
     return tool_calls(observe(as_type="tool")(get_stock), client.flush, 400)
 
 
-def model_calls(switch_on, switch_off, flush, pairs=9, count=20):
+def model_calls(switch_on, switch_off, flush, pairs=9, count=22):
     """Blocks with and without the contender take turns, so that a change in the machine's load cancels."""
     import httpx2
     import openai
@@ -95,7 +95,7 @@ def model_calls(switch_on, switch_off, flush, pairs=9, count=20):
         {"role": "system", "content": "You are a shop's assistant. " * 20},
         {"role": "user", "content": "Hi"},
     ]
-    for turn in range(18):
+    for turn in range(14):
         result = {
             "role": "tool",
             "tool_call_id": f"call_{turn}",
@@ -112,11 +112,15 @@ def model_calls(switch_on, switch_off, flush, pairs=9, count=20):
     http = httpx2.Client(transport=httpx2.MockTransport(respond))
     client = openai.OpenAI(api_key="benchmark", base_url="http://127.0.0.1/v1", http_client=http)
 
-    def call(_):
-        # Every request brings a new result, and every response a new call.
-        call_id = next(ids)
-        news = [tool_call(call_id), {"role": "tool", "tool_call_id": call_id, "content": "12 left"}]
-        client.chat.completions.create(model="m", messages=history + news, tools=tools)
+    messages = []
+
+    def call(number):
+        # Each conversation is new to the contender, and grows from 30 messages to 50 (40 on average).
+        if number % 11 == 0:
+            messages[:] = [history[0], {"role": "user", "content": next(ids)}, *history[2:]]
+        reply = client.chat.completions.create(model="m", messages=messages, tools=tools)
+        call_id = reply.choices[0].message.tool_calls[0].id
+        messages.extend([tool_call(call_id), {**history[-1], "tool_call_id": call_id}])
 
     plain, added = [], []
     for _ in range(pairs):

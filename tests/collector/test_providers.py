@@ -6,6 +6,7 @@ import pickle
 
 import anthropic
 import httpx
+import httpx2
 import openai
 import pytest
 from google import genai
@@ -13,7 +14,7 @@ from google.genai import types
 
 import toolvitals
 from tests.collector.support import CHAT_TOOLS, SCHEMA, kinds
-from tests.providers import Say
+from tests.providers import Say, chat
 
 ASK = [{"role": "user", "content": "库存多少？"}]
 CHAT = {"model": "m", "messages": ASK, "tools": CHAT_TOOLS}
@@ -161,6 +162,19 @@ def test_each_way_to_call_is_unchanged_and_recorded_once(way, provider, clients,
     assert json.loads(calls[0].arguments) == {"sku": "茶-1"}
     assert (turn.model, turn.usage.input, turn.usage.output, turn.tools_offered) == ("m", 31, 9, 1)
     assert turn.prompt.definitions > 0 and turn.latency_ms > 0
+
+
+def test_a_redirected_request_is_recorded(seen):
+    def respond(request):
+        if request.url.path.startswith("/old"):
+            return httpx2.Response(307, headers={"Location": "/v1/chat/completions"})
+        return httpx2.Response(200, json=chat(Say(calls=[("get_stock", {})]), "m", streamed=False))
+
+    http = httpx2.Client(transport=httpx2.MockTransport(respond), follow_redirects=True)
+    openai.OpenAI(base_url="http://127.0.0.1/old", api_key="test", http_client=http).chat.completions.create(
+        **CHAT
+    )
+    assert [kinds(call) for call in seen.of("call")] == [["schema_violation"]]
 
 
 def test_a_compressed_stream_is_read(provider, clients, seen):

@@ -12,6 +12,7 @@ from tests.providers import Say
 from toolvitals.collect import active
 from toolvitals.formats.providers import OPENAI_CHAT
 from toolvitals.integrations.responses import Recording
+from toolvitals.tokens import measure_prompt
 
 CALL = [("get_stock", {"sku": "A1"})]
 
@@ -133,12 +134,15 @@ def test_suspect_selection_sees_the_users_words(step, start):
 @needs_corpus
 def test_real_conversations_replayed_side_by_side_keep_their_runs_and_results(seen):
     conversations = [run["messages"] for run in records("trajectories/tau-airline__gpt-4o")[:40]]
+    sizes = []
     for end in range(max(map(len, conversations))):
         for messages in conversations:
             if end < len(messages) and messages[end]["role"] == "assistant":
                 request = json.dumps({"messages": messages[:end], "tools": CHAT_TOOLS}).encode()
                 response = json.dumps({"choices": [{"message": messages[end]}]}).encode()
                 Recording(active(), OPENAI_CHAT, "", request).whole(response)
+                sizes.append(measure_prompt(OPENAI_CHAT.read_request(request)).model_dump_json())
+    assert sorted(turn.prompt.model_dump_json() for turn in seen.of("turn")) == sorted(sizes)
     lengths = [sum(len(message.get("tool_calls") or ()) for message in each) for each in conversations]
     runs = [call.run for call in seen.of("call")]
     assert sorted(map(runs.count, set(runs))) == sorted(filter(None, lengths))

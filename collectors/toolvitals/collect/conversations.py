@@ -1,10 +1,11 @@
 """From an exchange with a model to events: the results its request brings, and the turn in its response."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Final
 
 from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.history import Histories, History
 from toolvitals.collect.ledger import Ledger
 from toolvitals.collect.outbox import Entry, Held
 from toolvitals.collect.state import Scope, log, new_id
@@ -12,10 +13,9 @@ from toolvitals.collect.turns import Turn, Turns, marks_of, run_name, turn_key
 from toolvitals.digests import digest_text, digest_value
 from toolvitals.events import CallEvent, PromptSize, ResultEvent
 from toolvitals.findings import SUSPECT_SELECTION, Finding
-from toolvitals.formats.model import RawResult, Reply, UserMessage
+from toolvitals.formats.model import RawResult, Reply
 from toolvitals.formats.request import Request
 from toolvitals.text import clean
-from toolvitals.tokens import PromptMeter
 
 SuspectSelection = Callable[[str, str], bool | None]
 """Given the user's words and a tool's name: whether the choice is suspect, or None if it cannot say."""
@@ -37,41 +37,12 @@ class Exchange:
     model: str = ""
 
 
-@dataclass(slots=True)
-class _History:
-    request: Request
-    meter: PromptMeter
-    depth: int = 0
-    user_texts: list[str] = field(default_factory=list)
-    run: str = ""
-    """Its name, if it has a call."""
-    last: Reply | None = None
-    results: list[RawResult] = field(default_factory=list)
-    after_user: bool = False
-
-    def read(self) -> None:
-        for _, entry in self.request.walk():
-            self.meter.add(entry)
-            if isinstance(entry, Reply):
-                if entry.calls and not self.run:
-                    self.run = run_name(self.user_texts, marks_of(entry))
-                self.depth, self.last, self.results, self.after_user = self.depth + 1, entry, [], False
-            elif isinstance(entry, RawResult):
-                self.results.append(entry)
-            elif isinstance(entry, UserMessage):
-                self.user_texts.append(entry.text)
-                self.after_user = True
-
-    @property
-    def opening(self) -> str:
-        return digest_text(self.user_texts[0]) if self.user_texts else ""
-
-
 class Conversations:
     def __init__(self, ledger: Ledger, suspect_selection: SuspectSelection | None) -> None:
         self._ledger = ledger
         self._suspect_selection = suspect_selection
         self._turns = Turns()
+        self._histories = Histories()
 
     def exchanged(self, exchange: Exchange, replies: list[Reply]) -> None:
         for reply in replies[:1]:
@@ -81,9 +52,7 @@ class Conversations:
                 return
         if not replies and exchange.layer != "provider":
             return
-        request = exchange.request()
-        history = _History(request, PromptMeter(request.system))
-        history.read()
+        history = self._histories.read(exchange.request())
         previous = self._previous(history, exchange.scope)
         if previous:
             self._take_results(previous, history, exchange)
@@ -94,7 +63,7 @@ class Conversations:
             prompt = None if choice else history.meter.size(toolset)
             self._record(turn, reply, history, exchange, toolset, prompt)
 
-    def _previous(self, history: _History, scope: Scope) -> Turn | None:
+    def _previous(self, history: History, scope: Scope) -> Turn | None:
         stored, turns = history.request.previous_id, self._turns
         if history.last and not stored:
             marks, depth = marks_of(history.last), history.depth - 1
@@ -113,7 +82,7 @@ class Conversations:
         turns.add(turn)
         return turn
 
-    def _take_results(self, previous: Turn, history: _History, exchange: Exchange) -> None:
+    def _take_results(self, previous: Turn, history: History, exchange: Exchange) -> None:
         ledger, toolset = self._ledger, history.request.toolset
         for result in history.results:
             if previous.layers:
@@ -139,14 +108,14 @@ class Conversations:
         # The turn may be remembered for long; its calls need not be.
         previous.entries = [entry for entry in previous.entries if not (entry.answered or entry.blocked)]
 
-    def _branches(self, previous: Turn, history: _History) -> bool:
+    def _branches(self, previous: Turn, history: History) -> bool:
         """Users who share a prefix, such as worked examples in the prompt, go on from it differently."""
-        said = digest_text(history.user_texts[-1]) if history.after_user else "results"
+        said = history.said[-1] if history.after_user else "results"
         before, previous.continued_by = previous.continued_by, previous.continued_by or said
         return bool(before) and history.after_user and (before != said or not previous.layers)
 
     def _place(
-        self, reply: Reply, history: _History, previous: Turn | None, exchange: Exchange, branch: bool
+        self, reply: Reply, history: History, previous: Turn | None, exchange: Exchange, branch: bool
     ) -> Turn:
         scope, marks, turns = exchange.scope, marks_of(reply), self._turns
         stored = history.request.previous_id
@@ -157,7 +126,7 @@ class Conversations:
         elif previous and previous.anchored and not branch:
             run = previous.run
         elif reply.calls:
-            run = run_name(history.user_texts, marks)
+            run = run_name(history.said, marks)
             run = run if turns.claim(run) else new_id()
             if previous and not previous.anchored and not branch:
                 self._ledger.outbox.rename(previous.run, run)
@@ -177,7 +146,7 @@ class Conversations:
         self,
         turn: Turn,
         reply: Reply,
-        history: _History,
+        history: History,
         exchange: Exchange,
         toolset: Toolset | None,
         prompt: PromptSize | None,
@@ -199,7 +168,7 @@ class Conversations:
             ledger.outbox.define(toolset, context)
         for call, judged in zip(reply.calls, calls, strict=True):
             if self._suspect_selection and history.after_user:
-                _mark_suspect(judged, self._suspect_selection, history.user_texts[-1], call.name)
+                _mark_suspect(judged, self._suspect_selection, history.words, call.name)
             turn.entries.append(ledger.expect(call, judged, toolset, scope, exchange.ended))
         unanchored = not turn.anchored and toolset is not None and not event.findings
         ledger.outbox.hold(turn.run, Held(exchange.ended, event, list(turn.entries), unanchored))

@@ -57,7 +57,8 @@ def read_options(given: dict[str, Any], *, own_transport: bool = False) -> Optio
     token = values.get("token")
     if token and not (token.isascii() and token.isprintable()):
         raise ValueError("token must be printable ASCII")
-    return Options(**values | {"shards": int(shards)})
+    values["shards"] = int(shards)
+    return Options(**values)
 
 
 def is_disabled() -> bool:

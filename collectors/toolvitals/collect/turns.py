@@ -57,8 +57,8 @@ def turn_key(depth: int, marks: tuple[str, ...]) -> str:
     return f"{depth}-{marks[0]}"
 
 
-def run_name(user_texts: list[str], marks: tuple[str, ...]) -> str:
-    return digest_value([user_texts, marks[0]])
+def run_name(said: list[str], marks: tuple[str, ...]) -> str:
+    return digest_value([said, marks[0]])
 
 
 class Turns:

@@ -80,7 +80,9 @@ def watch(collector: Collector, response: Any, started: float | None = None) -> 
     path = request.url.path
     if request.method != "POST" or (form := format_of_path(path)) is None:
         return
-    recording = Recording(collector, form, path, request.content, started)
+    # A redirected request has its body only as a stream, which is the first one's.
+    sent = response.history[0].request if response.history else request
+    recording = Recording(collector, form, path, sent.content, started)
     if hasattr(response, "_content"):
         recording.whole(response.content)
     elif not response.is_closed:

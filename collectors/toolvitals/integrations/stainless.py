@@ -21,8 +21,9 @@ _SENT: Final = "_toolvitals_sent"
 def install(name: str, module: ModuleType) -> None:
     @harmless
     def observe(response: Any) -> None:
+        first = response.history[0] if response.history else response  # A redirect makes a new request.
         # Taking the mark off also keeps a response that is processed twice from counting twice.
-        if (collector := collector_for(name)) and (sent := vars(response.request).pop(_SENT, None)):
+        if (collector := collector_for(name)) and (sent := vars(first.request).pop(_SENT, None)):
             watch(collector, response, sent)
 
     def build_request(wrapped: Any, _: object, args: Any, kwargs: Any) -> Any:
