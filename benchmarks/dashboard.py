@@ -6,6 +6,7 @@ The real pages are run without a browser, and the time inside the store's client
 """
 
 import logging
+import re
 import statistics
 import tempfile
 import time
@@ -63,6 +64,7 @@ def fill(store, calls):
         for first in range(0, PERIODS * copies, 10 * copies):
             copy = COPY.format(table=table, more=more, first=first, count=10 * copies, **sizes)
             store.database.execute(copy)
+        store.database.execute(f"DROP TABLE seed_{table}")
     store.rollups.rebuild(Filters())
     incident = next(found for found in reversed(seed.incidents) if found.kind == "drift")
     began = (PERIODS - 1) * period_calls + incident.began_at_call * copies
@@ -110,7 +112,8 @@ def time_queries(database, wall, cpu):
 @click.option("--calls", default=10_000_000)
 @click.option("--data", type=Path, help="Keep the store in this folder, and use it again.")
 @click.option("--repeats", default=3)
-def main(calls, data, repeats):
+@click.option("--only", default="", help="A pattern for the pages' titles.")
+def main(calls, data, repeats, only):
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch, Store.open(data or scratch) as store:
         store.migrate()
@@ -123,6 +126,8 @@ def main(calls, data, repeats):
         wall, cpu = Counter(), Counter()
         time_queries(store.database, wall, cpu)
         for title, path, parameters in visits(store):
+            if not re.search(only, title):
+                continue
             figures = []
             for _ in range(repeats):
                 wall.clear()

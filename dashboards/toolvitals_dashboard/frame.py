@@ -12,7 +12,7 @@ from toolvitals_dashboard.backend import backend
 from toolvitals_dashboard.markup import STATIC, draw
 from toolvitals_dashboard.scope import Scope, choose
 from toolvitals_dashboard.screens import behaviour, compare, cost, guard, incident, overview, runs, tools
-from toolvitals_store import StoreError
+from toolvitals_store import Filters, StoreError
 from toolvitals_store.views import fleet
 
 _log = logging.getLogger(__name__)
@@ -91,3 +91,5 @@ def _show(page: Page) -> None:
         page.show(scope)
     else:
         draw("parts.welcome", page, backend().url)
+        if (health := fleet.ingest(backend().store, Filters())).losses:
+            draw("overview.ingest", health)

@@ -12,6 +12,8 @@ from toolvitals_dashboard.wording import metric
 from toolvitals_store import Filters
 from toolvitals_store.compare import compare
 
+# Calls a side: the first keeps the page within a second, and the reader can ask for the second.
+_QUICK, _THOROUGH = 5000, 200_000
 _DIMENSIONS: Final = {
     "model": "Models",
     "prompt_version": "Prompt versions",
@@ -34,9 +36,10 @@ def show(scope: Scope) -> None:
     elif sides[0] == sides[1]:
         draw("parts.note", "A and B are the same. Choose two that differ.")
     else:
-        comparison = compare(scope.window.store, *sides)
+        thorough = address.get("sample") == "large"
+        comparison = compare(scope.window.store, *sides, max_calls=_THOROUGH if thorough else _QUICK)
         summary = re.sub(r"\w+_\w+", lambda name: metric(name[0]).label.lower(), comparison.summary)
-        draw("compare.result", comparison, summary, sides, by if by in address.SLICES else "")
+        draw("compare.result", comparison, summary, sides, by if by in address.SLICES else "", thorough)
 
 
 def _slices(scope: Scope, by: str) -> tuple[Filters, Filters] | None:

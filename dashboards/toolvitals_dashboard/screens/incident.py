@@ -35,13 +35,12 @@ def show_one(id: str) -> None:
         draw("parts.problem", "No such incident", f"Nothing is stored under {id}. It may have expired.")
         return
     address.pin(incident.agent, incident.environment)
-    window, during = evidence.around(store, incident, time.time()), evidence.during(store, incident)
+    window = evidence.around(store, incident, time.time())
+    during = evidence.during(window, incident)
     entries = [
         e for e in fleet.policy(store, incident.agent, incident.environment).entries if e.incident == id
     ]
-    price = evidence.usd_per_wasted_token(
-        during.where(model=evidence.cause(incident, "model")), PriceList(backend().prices)
-    )
+    price = evidence.usd_per_wasted_token(during, PriceList(backend().prices))
     draw("incident.head", incident)
     _buttons(incident, entries)
     draw("incident.facts", incident, price)
@@ -80,9 +79,10 @@ def _buttons(incident: Incident, entries: list[Entry]) -> None:
             )
         if incident.status == "silenced":
             st.button("End the silence", on_click=_silence, args=(incident, -DAY, "Alerts are back on"))
-        elif choice := st.menu_button("Silence", list(_SILENCES)):
-            _silence(incident, _SILENCES[choice], "Silenced")
-            st.rerun()
+        else:
+            with st.popover("Silence"):
+                for label, seconds in _SILENCES.items():
+                    st.button(label, on_click=_silence, args=(incident, seconds, "Silenced"), width="stretch")
         if incident.kind == "drift":
             with st.popover("Accept as the new baseline"):
                 st.text("This closes the incident, and makes the new behaviour the norm.")
@@ -104,8 +104,7 @@ def _chart(incident: Incident, window: Window) -> None:
         draw("parts.note", "The calls around this incident are no longer stored.")
         return
     tool = incident.tool or ""
-    [counts] = window.query("totals", tool=tool)
-    axis = axis_of(window, counts["calls"], (incident.began_at, incident.began_at_call))
+    axis = axis_of(window, tools.calls_of(window, tool), (incident.began_at, incident.began_at_call))
     if incident.kind == "silence" and not axis.by_call:
         axis = Axis(
             False,
@@ -150,7 +149,7 @@ def _lines(incident: Incident, window: Window, axis: Axis, metric: str) -> list[
     tool = incident.tool or ""
     lines = [charts.Line("All calls", metric_series(window, axis, metric, tool))]
     if cause := next((cause for cause in incident.causes if cause.dimension in address.SLICES), None):
-        points = metric_series(window.where(**{cause.dimension: cause.value}), axis, metric, tool)
+        points = metric_series(window.sliced(**{cause.dimension: cause.value}), axis, metric, tool)
         lines.append(charts.Line(f"Only {cause.value}", points, palette.BAD))
     return lines
 
@@ -161,12 +160,9 @@ def _examples(incident: Incident, window: Window, during: Window) -> None:
     store, tool, parameter = window.store, incident.tool or "", evidence.cause(incident, "parameter")
     failures = []
     if incident.metric in fleet.FAILURE_METRICS:
-        causes = {name: evidence.cause(incident, name) for name in address.SLICES}
-        failures = tools.failures(
-            during.where(**causes).latest(tools.SAMPLE_CALLS), tool, incident.began_at_call
-        )
-    examples = [(example.run, example.id) for example in incident.examples]
-    examples = examples or [(failure.example.run, failure.example.call) for failure in failures[:3]]
+        failures = tools.failures(during.latest(tools.SAMPLE_CALLS), tool, incident.began_at_call)
+    examples = [(example.run, example.id, example.time) for example in incident.examples]
+    examples = examples or [(one.run, one.call, one.time) for one in (f.example for f in failures[:3])]
     chosen = next((example for example in examples if example[1] == address.get("example")), None)
     calls = (
         evidence.stored_call(store, incident, *example) for example in ([chosen] if chosen else examples)
@@ -177,7 +173,12 @@ def _examples(incident: Incident, window: Window, during: Window) -> None:
         versions = tools.definitions(store, window.filters, bad.tool, bad.toolset)
         schema = versions[0].definition if versions else None
         draw(
-            "incident.examples", bad, good, schema, [call for _, call in examples], parameter or bad.parameter
+            "incident.examples",
+            bad,
+            good,
+            schema,
+            [call for _, call, _ in examples],
+            parameter or bad.parameter,
         )
     if failures:
         heading("What has failed since the onset")

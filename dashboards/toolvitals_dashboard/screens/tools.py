@@ -19,8 +19,8 @@ _CHARTED: Final = ("param_compliance", "tool_error_rate", "latency_p95", "calls"
 
 
 def show(scope: Scope) -> None:
-    found = tools.by_tool(scope.window)
     tool = address.get("tool")
+    found = tools.by_tool(scope.window, tool)
     if tool:
         _one(scope, tool, found.get(tool))
     elif found:

@@ -9,7 +9,7 @@ from typing import Final, Literal
 from msgspec import Struct
 
 from toolvitals_store.views.series import Axis
-from toolvitals_store.views.window import DAY, Counts, Window
+from toolvitals_store.views.window import DAY, Counts, Window, open_window
 
 Transitions = Counter[tuple[str, str]]
 """From one state to the next. A run's first call comes from the empty state."""
@@ -52,7 +52,8 @@ def shift(window: Window, axis: Axis, points: dict[float, Counts], turns: dict[f
     for x, point in turns.items():
         steps[x] = steps.get(x, Counter()) + transitions_in(point["transitions"])
     everything: Transitions = sum(steps.values(), Counter())
-    before = window.where(since=window.since - 14 * DAY, until=window.since)
+    earlier = {"since": window.since - 14 * DAY, "until": window.since}
+    before = open_window(window.store, window.filters.model_copy(update=earlier))
     if before.calls >= _BASELINE_CALLS:
         parts = before.query("transitions") + before.query("turn_totals")
         baseline: Transitions = sum((transitions_in(part["transitions"]) for part in parts), Counter())
@@ -72,4 +73,4 @@ def self_repair(window: Window) -> list[SelfRepair]:
 
 def novel_paths(window: Window) -> list[NovelPath]:
     """Those not yet reviewed first."""
-    return window.rows(NovelPath, "novel_paths")
+    return window.rows(NovelPath, "novel_paths", minutes=window.grain // 60)

@@ -10,10 +10,11 @@ from toolvitals_store import Filters, Store
 from toolvitals_store.cost import PriceList
 from toolvitals_store.incidents import Incident
 from toolvitals_store.rows import CallRow
-from toolvitals_store.views.tools import END_OF_STREAM, SAMPLE_CALLS
 from toolvitals_store.views.window import HOUR, Window, open_window
 
 _CALLS_BEFORE: Final = 2000
+_SEARCHED_CALLS: Final = 20_000
+_END_OF_STREAM: Final = 2**62
 
 
 class Action(Struct):
@@ -27,20 +28,26 @@ def cause(incident: Incident, dimension: str) -> str:
     return next((found.value for found in incident.causes if found.dimension == dimension), "")
 
 
-def during(store: Store, incident: Incident) -> Window:
-    scope = Filters(agent=incident.agent, environment=incident.environment)
-    return open_window(store, scope.model_copy(update={"since": incident.began_at, "until": _end(incident)}))
-
-
 def around(store: Store, incident: Incident, now: float) -> Window:
     """The incident, with enough before it to show what was normal, and what followed its end."""
     length = max((incident.resolved_at or now) - incident.began_at, HOUR / 2)
-    scope = Filters(agent=incident.agent, environment=incident.environment)
+    since, end = incident.began_at - 2 * length, _end(incident)
+    scope = Filters(agent=incident.agent, environment=incident.environment, until=end and end + length)
+    window = open_window(store, scope.model_copy(update={"since": since}))
+    if window.between(since, incident.began_at).calls >= _CALLS_BEFORE:
+        return window
     before = open_window(store, scope.model_copy(update={"until": incident.began_at})).latest(_CALLS_BEFORE)
-    since = incident.began_at - 2 * length
-    end = _end(incident)
-    period = {"since": since if before.empty else min(since, before.since), "until": end and end + length}
-    return open_window(store, scope.model_copy(update=period))
+    return (
+        open_window(store, scope.model_copy(update={"since": before.since}))
+        if 0 < before.since < since
+        else window
+    )
+
+
+def during(window: Window, incident: Incident) -> Window:
+    """The part of `around` from onset to end, in the slices that are its cause."""
+    causes = {name: cause(incident, name) for name in ("model", "prompt_version", "release", "variant")}
+    return window.between(incident.began_at, _end(incident)).sliced(**causes)
 
 
 def _end(incident: Incident) -> float | None:
@@ -55,29 +62,30 @@ def position_at_end(window: Window, incident: Incident) -> int:
     return max(int(found["last"]), incident.detected_at_call)
 
 
-def stored_call(store: Store, incident: Incident, run: str, call: str) -> CallRow | None:
+def stored_call(store: Store, incident: Incident, run: str, call: str, time: float) -> CallRow | None:
     """None once the call has expired or been deleted."""
-    calls, _ = store.recall(incident.agent, incident.environment, [run])
-    return next((row for row in calls if str(row.id) == call), None)
+    moment = Filters(agent=incident.agent, environment=incident.environment, since=time - 1, until=time + 1)
+    rows = store.query("dashboard/call", moment, run=run, call=call)
+    return convert(list(rows[0].values()), CallRow) if rows else None
 
 
 def good_call(window: Window, incident: Incident, tool: str, parameter: str) -> CallRow | None:
     """A sound call of the tool: from before the onset if there is one, else the newest."""
-    before = window.where(until=incident.began_at + 1)
+    before = window.between(0, incident.began_at + 1)
     return _example(before, incident, tool, parameter, 0, incident.began_at_call - 1, good=True) or _example(
-        window, incident, tool, parameter, 0, END_OF_STREAM, good=True
+        window, incident, tool, parameter, 0, _END_OF_STREAM, good=True
     )
 
 
 def any_call(window: Window, incident: Incident, tool: str, parameter: str) -> CallRow | None:
     """For a change that fails no call, such as one of latency or shape: the newest since the onset."""
-    return _example(window, incident, tool, parameter, incident.began_at_call, END_OF_STREAM, good=False)
+    return _example(window, incident, tool, parameter, incident.began_at_call, _END_OF_STREAM, good=False)
 
 
 def _example(
     window: Window, incident: Incident, tool: str, parameter: str, first: int, last: int, *, good: bool
 ) -> CallRow | None:
-    recent = window.latest(SAMPLE_CALLS // 4)
+    recent = window.latest(_SEARCHED_CALLS)
     rows = recent.query("example", tool=tool, parameter=parameter, first=first, last=last, good=good)
     return stored_call(window.store, incident, **rows[0]) if rows else None
 

@@ -12,7 +12,7 @@ from toolvitals_store.views.window import DAY, Counts, Window
 
 EXPORT_CALLS: Final = 10_000
 # Most searches are answered by the first; the last keeps one that finds nothing within a second.
-_SEARCHED_CALLS: Final = (20_000, 500_000)
+_SEARCHED_CALLS: Final = (20_000, 300_000)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def find_runs(window: Window, search: Search, skip: int, count: int) -> Found:
     if shown:
         last = [row["last_ms"] for row in shown]
         runs = _summaries(
-            window, [row["run"] for row in shown], min(last) - 7 * DAY * 1000, max(last) + 7 * DAY * 1000
+            window, [row["run"] for row in shown], min(last) - DAY * 1000, max(last) + DAY * 1000
         )
     else:
         runs = (

@@ -6,13 +6,12 @@ from typing import Final, NamedTuple
 from msgspec import Struct
 
 from toolvitals.events import ToolDefinition
-from toolvitals.findings import ABOUT_ARGUMENTS, FAILURES, WRONG_TOOL
+from toolvitals.findings import ABOUT_ARGUMENTS, FAILURES
 from toolvitals_store import Filters, Store
 from toolvitals_store.views.window import Counts, Window
 
-SAMPLE_CALLS: Final = 200_000
+SAMPLE_CALLS: Final = 100_000
 """What reads single calls looks at about this many of the latest."""
-END_OF_STREAM: Final = 2**62
 
 
 class Sample(NamedTuple):
@@ -44,15 +43,19 @@ class Version(NamedTuple):
     definition: ToolDefinition
 
 
-def by_tool(window: Window) -> dict[str, Counts]:
+def by_tool(window: Window, only: str = "") -> dict[str, Counts]:
     """Those with the most failures first."""
-    return {row["tool"]: row for row in window.query("by_tool")}
+    return {row["tool"]: row for row in window.query("by_tool", tool=only)}
 
 
-def failures(window: Window, tool: str = "", first: int = 0, last: int = END_OF_STREAM) -> list[Failure]:
-    """The commonest first, between two positions of the stream."""
-    kinds = sorted(FAILURES | ABOUT_ARGUMENTS | {WRONG_TOOL})
-    return window.rows(Failure, "failures", tool=tool, first=first, last=last, kinds=kinds)
+def calls_of(window: Window, tool: str) -> int:
+    return int(window.query("calls_of_tool", tool=tool)[0]["made"])
+
+
+def failures(window: Window, tool: str = "", first: int = 0) -> list[Failure]:
+    """The commonest first, from a position in the stream on."""
+    kinds = sorted(FAILURES | ABOUT_ARGUMENTS)
+    return window.rows(Failure, "failures", tool=tool, first=first, kinds=kinds)
 
 
 def shapes(window: Window, tool: str) -> dict[str, dict[str, int]]:

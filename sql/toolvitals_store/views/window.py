@@ -1,7 +1,7 @@
 """The part of an agent's history that a page is about, and the rollup that answers for it."""
 
-import math
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
 from typing import Any, Final, TypeVar
 
 import msgspec
@@ -26,7 +26,7 @@ class Window:
     grain: int
     """Seconds in a row of the rollup."""
     activity: list[tuple[int, int]]
-    """Start and number of calls, for each minute or hour that has any."""
+    """Start and number of calls, for each minute or hour with a call or a turn."""
 
     @property
     def since(self) -> float:
@@ -52,47 +52,54 @@ class Window:
     def rows(self, kind: type[_Row], name: str, **parameters: Any) -> list[_Row]:
         return [msgspec.convert(row, kind, strict=False) for row in self.query(name, **parameters)]
 
-    def where(self, **changes: Any) -> "Window":
-        return open_window(self.store, self.filters.model_copy(update=changes))
+    def sliced(self, **slices: str) -> "Window":
+        """The same period for one model or version. `calls` still counts all, as a query's work does."""
+        return replace(self, filters=self.filters.model_copy(update=slices))
+
+    def between(self, since: float, until: float | None = None) -> "Window":
+        since, until = max(since // self.grain * self.grain, self.since), min(until or self.until, self.until)
+        activity = [(start, calls) for start, calls in self.activity if since <= start < until]
+        return Window(
+            self.store, self.filters.model_copy(update={"since": since, "until": until}), self.grain, activity
+        )
 
     def latest(self, calls: int) -> "Window":
         """The end of the window, with about this many calls. It bounds what reads single calls."""
+        found, total = self, 0
         for start, made in reversed(self.activity[1:]):
-            calls -= made
-            if calls <= 0:
-                return self.where(since=start)
-        return self
+            total += made
+            if total >= calls:
+                found = self.between(start)
+                break
+        if found.grain == HOUR and found.calls > 2 * calls:
+            return _window(self.store, found.filters, 60).latest(calls)
+        return found
 
 
 def open_window(store: Store, filters: Filters) -> Window:
-    if filters.since is not None:
-        filters = filters.model_copy(update={"since": filters.since // 60 * 60})
-    [extent] = store.query("dashboard/extent", filters)
-    if not extent["found"]:
-        return Window(store, filters.model_copy(update={"since": 0, "until": 0}), 60, [])
-    since, until = extent["first_ms"] // 1000, extent["last_ms"] // 1000 + 60
-    grain = 60 if until - since <= _LONGEST_BY_MINUTE else HOUR
-    filters = filters.model_copy(
-        update={"since": since // grain * grain, "until": math.ceil(until / grain) * grain}
-    )
-    return Window(
-        store, filters, grain, _activity(store, filters, "call_hours" if grain == HOUR else "call_minutes")
-    )
+    since, until = filters.since or 0, time.time() if filters.until is None else filters.until
+    if not 0 < until - since <= _LONGEST_BY_MINUTE:
+        hourly = _window(store, filters, HOUR)
+        if hourly.empty or hourly.until - hourly.since > _LONGEST_BY_MINUTE:
+            return hourly
+        filters = filters.model_copy(update={"since": max(since, hourly.since)})
+    return _window(store, filters, 60)
 
 
 def default_since(store: Store, filters: Filters, now: float) -> float | None:
     """The last day, week or month, whichever first has enough calls to show; otherwise everything."""
-    hours = _activity(store, filters, "call_hours")
     for span in (DAY, 7 * DAY, 30 * DAY):
-        recent = [(start, calls) for start, calls in hours if start >= now - span]
-        # Files without times arrive in one burst, and belong with whatever older history came before them.
-        if len(recent) > 2 and sum(calls for _, calls in recent) >= _ENOUGH_CALLS:
+        recent = _window(store, filters.model_copy(update={"since": now - span}), HOUR)
+        # A file without times arrives in one burst, and belongs with whatever older history came before it.
+        if len(recent.activity) > 2 and recent.calls >= _ENOUGH_CALLS:
             return now - span
     return None
 
 
-def _activity(store: Store, filters: Filters, rollup: str) -> list[tuple[int, int]]:
-    return [
-        (row["time_ms"] // 1000, row["made"])
-        for row in store.query("dashboard/activity", filters, rollup=rollup)
-    ]
+def _window(store: Store, filters: Filters, grain: int) -> Window:
+    asked = Window(
+        store, filters.model_copy(update={"since": (filters.since or 0) // grain * grain}), grain, []
+    )
+    activity = [(row["time_ms"] // 1000, row["made"]) for row in asked.query("activity")]
+    since, until = (activity[0][0], activity[-1][0] + grain) if activity else (0, 0)
+    return Window(store, filters.model_copy(update={"since": since, "until": until}), grain, activity)

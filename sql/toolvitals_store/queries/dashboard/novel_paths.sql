@@ -3,7 +3,16 @@ SELECT route, example, (SELECT sumMap(routes) FROM $dashboard/rollup)[route] AS 
 FROM (
     SELECT route, argMax((run, toString(id), time_ms / 1000), time_ms) AS example
     FROM calls
-    WHERE $filters AND state = 'novel_path' AND route != ''
+    WHERE $filters AND state = 'novel_path' AND route != '' AND intDiv(time_ms, 60000) IN (
+        -- The rollup names the latest minutes or hours that hold one, so that few calls are read.
+        SELECT arrayJoin(range(intDiv(time_ms, 60000), intDiv(time_ms, 60000) + {minutes:Int64}))
+        FROM (
+            SELECT DISTINCT time_ms FROM {rollup:Identifier}
+            WHERE $filters AND arrayExists(key -> endsWith(key, '>novel_path'), mapKeys(transitions))
+            ORDER BY time_ms DESC
+            LIMIT intDiv(4320, {minutes:Int64})
+        )
+    )
     GROUP BY route
 ) AS seen
 LEFT JOIN (

@@ -1,0 +1,1 @@
+SELECT * FROM calls FINAL WHERE $scope AND $period AND run = {run:String} AND toString(id) = {call:String}

@@ -1,0 +1,1 @@
+SELECT sum(calls) AS made FROM $dashboard/rollup
