@@ -4,7 +4,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python --constraints requirements.lock
 
-.PHONY: demo test lint bench lock clean
+.PHONY: demo test lint package bench lock clean
 
 demo: .venv/.server
 	$(BIN)/toolvitals demo $(ARGS)
@@ -17,6 +17,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+package: .venv/.dev
+	$(BIN)/python -m scripts.check_package $(ARGS)
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
