@@ -96,10 +96,12 @@ def start_canary(lane: Lane, change: Change) -> None:
     dimension, rates = DEPLOYMENT.index(change.dimension), Scope()
     end = lane.history.pinned or lane.count + 1
     before = [o for o in lane.history.read() if o.deployment[dimension] == change.previous and o.index < end]
+    by_floor: dict[int, int] = {}
     for at, metric in enumerate(RATES):
-        if lane.rates.started >> at & 1:
-            floor = lane.floors.get(metric.name, 0)
-            rates.learn((seen for seen in before if seen.index >= floor), 1 << at)
+        floor = lane.floors.get(metric.name, 0)
+        by_floor[floor] = by_floor.get(floor, 0) | 1 << at
+    for floor, bits in by_floor.items():
+        rates.learn((seen for seen in before if seen.index >= floor), bits)
     rates.restart(MAIN, _HEAD_START)
     lane.canaries.append(Canary(dimension, change.value, rates, lane.count))
 

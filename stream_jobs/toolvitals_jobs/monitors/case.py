@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from toolvitals_jobs.monitors import wording
 from toolvitals_jobs.monitors.causes import Slice
+from toolvitals_jobs.monitors.contrast import Contrast
 from toolvitals_jobs.monitors.lane import PROGRAMMATIC
 from toolvitals_jobs.monitors.ledger import MAX_EXAMPLES, example
 from toolvitals_jobs.monitors.metrics import AMOUNTS, ERRORS, METRICS, PARAMETERS, SELECTION, TOOL_MIX
@@ -33,6 +34,8 @@ class Healing(Struct, gc=False):
     """Evidence from one trial that went well..."""
     loss: float
     """...and against, from one that did not."""
+    ceiling: float
+    """The highest share of failures that counts as recovered, whatever the gated trials say."""
     evidence: float = 0.0
     since: int = 0
     trials: int = 0
@@ -40,12 +43,13 @@ class Healing(Struct, gc=False):
     amounts: list[float] = field(default_factory=list)
 
     @classmethod
-    def between(cls, usual: float, now: float) -> "Healing":
-        usual = min(max(usual, 1e-4), 0.99)
+    def between(cls, gated: Contrast, rates: Contrast) -> "Healing":
+        usual, now = min(max(gated.before, 1e-4), 0.99), gated.after
         # Half mended is not recovered, so the alternative is never far above the baseline.
         worse = min(usual + 0.8 * (now - usual), max(2 * usual, usual + 0.05))
         worse = min(max(worse, usual + 0.15 * usual * (1 - usual)), (1 + usual) / 2)
-        return cls(log((1 - usual) / (1 - worse)), log(worse / usual))
+        ceiling = rates.before + 0.4 * (rates.after - rates.before)
+        return cls(log((1 - usual) / (1 - worse)), log(worse / usual), ceiling)
 
 
 class Case(Struct, gc=False):
@@ -76,7 +80,7 @@ class Case(Struct, gc=False):
     @classmethod
     def of(cls, study: Study, latest_index: int) -> "Case":
         share = len(study.after) / max(latest_index - study.onset.index, len(study.after))
-        healing = Healing.between(study.gated.before, study.gated.after)
+        healing = Healing.between(study.gated, study.rates)
         named = study.slices, study.parameter, study.error_kind
         case = cls(study.probe, study.third, *named, study.onset, study.levels[0], healing, 100 / share)
         case.typical_before = fmean(event and case._is_typical(seen) for seen, event in study.before)
@@ -198,7 +202,7 @@ class Case(Struct, gc=False):
             healing.amounts.append(seen.amount(self.probe.bit))
         for _, hit in self.probe.gated((seen,), self.third):
             healing.evidence += -healing.loss if hit else healing.gain
-        if healing.evidence <= 0:
+        if healing.evidence <= 0 or (self.recovered and healing.events > healing.ceiling * healing.trials):
             healing.evidence, healing.trials, healing.events, healing.amounts = 0.0, 0, 0, []
 
     def _remark(self, seen: Observation) -> str:

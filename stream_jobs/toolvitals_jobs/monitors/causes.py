@@ -1,5 +1,6 @@
 """Which slice of the traffic explains a change. Everything here works on gated trials."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter, itemgetter
@@ -13,7 +14,7 @@ from toolvitals_jobs.monitors.probe import Point
 from toolvitals_store.incidents import Cause, Change
 
 CONTEXT: Final[dict[str, tuple[int, ...]]] = {
-    "turn_depth": (3, 5, 9, 17, 33),
+    "turn_depth": (5, 9, 17, 33),
     "tools_offered": (5, 10, 20, 30, 50, 100),
     "context_tokens": (4000, 8000, 16_000, 32_000, 64_000, 128_000),
 }
@@ -32,6 +33,8 @@ _READERS: Final[dict[str, Callable[[Observation], object]]] = {
     **{name: _deployed(at) for at, name in enumerate(DEPLOYMENT)},
 }
 
+_BENEFIT_OF_DOUBT: Final = 6.5
+"""A deployment is a far likelier onset than any other call, so it may fit this much worse."""
 _BURST: Final = 10
 _MAX_TRIED: Final = 8
 EXPLAINS: Final = 0.7
@@ -89,17 +92,24 @@ def spreads_beyond(part: Contrast, whole: Contrast) -> bool:
 def new_values(points: Sequence[Point], score: float, onset: int, changes: Sequence[Change]) -> list[Change]:
     """The deployments that explain the change about as well as its likeliest onset does."""
     scored = []
+    hits = [seen for seen, hit in points if hit]
     for change in changes[-_MAX_TRIED:]:
-        if change.at_call <= points[0][0].at_call:
+        at, value = DEPLOYMENT.index(change.dimension), change.value
+        place = bisect_left(points, change.at_call, key=lambda point: point[0].at_call)
+        if not 0 < place < len(points):
             continue
-        at = DEPLOYMENT.index(change.dimension)
-        before = [point for point in points if point[0].at_call < change.at_call]
-        later = [point for point in points if point[0].at_call >= change.at_call]
-        own = Contrast.between(before, [point for point in later if point[0].deployment[at] == change.value])
+        before = [seen for seen in hits if seen.index < points[place][0].index]
+        later = hits[len(before) :]
+        if not (events := sum(seen.deployment[at] == value for seen in later)):
+            continue
+        trials = [seen.deployment[at] for seen, _ in points[place:]].count(value)
+        own = Contrast(place, len(before), trials, events)
+        whole = Contrast(place, len(before), len(points) - place, len(later))
+        rest = Contrast(place, len(before), whole.trials - trials, whole.events - events)
         # A few failures just before a deployment pull the likeliest onset towards them.
-        lead_in = sum(hit for seen, hit in before if seen.index >= onset)
-        fits = own.score > score - CLEAR or 0 < lead_in <= min(_BURST, 2 * own.events)
-        if fits and own.score > CLEAR and not spreads_beyond(own, Contrast.between(before, later)):
+        lead_in = sum(seen.index >= onset for seen in before)
+        fits = own.score > score - _BENEFIT_OF_DOUBT or 0 < lead_in <= min(_BURST, 2 * events)
+        if fits and own.score > CLEAR and (rest.score <= CLEAR or own.excess >= EXPLAINS * whole.excess):
             scored.append((own.score, change))
     best = max((score for score, _ in scored), default=0.0)
     return [change for score, change in scored if score > best - 1]

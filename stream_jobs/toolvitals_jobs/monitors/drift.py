@@ -28,6 +28,7 @@ _JUST_BEFORE: Final = 500
 _MIX_WAITS: Final = 300
 _LONGEST_SNOOZE: Final = 2048
 _CORROBORATES: Final = 7.0
+_WORTH_A_LOOK: Final = 500.0
 _MENDING: Final = 3.0
 
 
@@ -152,7 +153,8 @@ class Drift:
         found, case = False, Case.of(first, first.onset.index)
         for at, detector in lane.rates.detectors.items():
             probe = Probe(lane.name, RATES[at].name)
-            if _rank(probe) or sum(detector.first.events) < 3 or baselines.is_held(lane, probe):
+            hint = max(detector.first.evidence, detector.third.evidence)
+            if _rank(probe) or hint < _WORTH_A_LOOK or baselines.is_held(lane, probe):
                 continue
             if (signal := study(probe, self._bearing(history, probe), self.changes.deployments)) is None:
                 continue
@@ -190,7 +192,9 @@ class Drift:
         histories = {name: self.lanes[name].history.read() for name in {name for name, _ in candidates}}
         for probe in candidates.values():
             history = self._bearing(histories[probe.lane], probe, incident_id)
-            if (signal := study(probe, history, changes)) and signal.matters(self.settings):
+            signal = study(probe, history, changes)
+            # A later, larger change is not the one that this incident is about.
+            if signal and signal.matters(self.settings) and signal.onset.at_call <= alarm + _JUST_BEFORE:
                 signals.append(signal)
         if signals:
             headline = joining.root(signals)

@@ -102,7 +102,8 @@ def study(probe: Probe, history: Sequence[Observation], changes: Sequence[Change
     if not probe.falling and (probe.bit or probe.parameter):
         tools = () if probe.bit & OF_TURNS else ("tool",)
         search.narrow(tools, _TOOL_MARGIN)
-        search.find_new(changes)
+        if search.slices:
+            search.find_new(changes)
         search.narrow(_varying(history), _DEPLOYMENT_MARGIN)
         if any(part.dimension in DEPLOYMENT for part in search.slices):
             search.narrow(tools, _TOOL_MARGIN)
