@@ -1,7 +1,7 @@
 """The router's recall and speed: python -m benchmarks.routing [MULTILINGUAL_MODEL_OR_FOLDER]
 
 Queries are split by a hash of their id. The weights were chosen on the even half; this reports the odd half.
-The first run embeds the tools, which takes a minute or two more.
+The first run embeds the tools, which takes half a minute more.
 """
 
 import random
@@ -72,12 +72,12 @@ def metatool():
 
 
 def speed():
-    """The two catalogues, copied under new names until there are 4,000 tools."""
+    """The two catalogues, copied until there are 4,000 tools. Underscores keep the cached embeddings."""
     real = [
         tool["function"] for name in ("bfcl_live", "metatool") for tool in records(f"retrieval/{name}_tools")
     ]
     tools = [
-        {**real[n % len(real)], "name": f"{real[n % len(real)]['name']}_{n // len(real)}"}
+        {**real[n % len(real)], "name": real[n % len(real)]["name"] + "_" * (n // len(real))}
         for n in range(4_000)
     ]
     router, times = ToolRouter(tools, embedder="english"), []

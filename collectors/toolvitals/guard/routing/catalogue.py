@@ -19,7 +19,7 @@ class Entry:
 
     @property
     def title(self) -> str:
-        return spaced(self.definition.name)
+        return spaced(self.definition.name).strip()
 
     @property
     def summary(self) -> str:
