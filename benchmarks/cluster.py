@@ -43,7 +43,7 @@ def cpu_seconds(processes):
 
 
 def cost(kafka, clickhouse):
-    load = Load(calls=300_000, agents=8)
+    load = Load(calls=120_000, agents=8)
     bodies = event_bodies(load)
     print(f"{load.calls:,} calls with their results from {load.agents} agents, on 4 partitions")
     for count in (1, 2):

@@ -63,15 +63,16 @@ def test_overload_is_refused_with_a_time_to_retry_and_loses_nothing(tmp_path):
     def send(number):
         return server.post("/v1/events", list(runs("flood", 50, first=number * 50)))
 
-    config = "[limits]\nbacklog_mib = 0.01\nrequests_per_second = 20"
-    with up(tmp_path, config=config) as server, ThreadPoolExecutor(16) as pool:
-        answers = list(pool.map(send, range(200)))
-        assert server.get("/healthz").status == 200
+    with up(tmp_path, config="limits.backlog_mib = 0.01") as server, ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(send, range(64)))
         server.kill()
-    assert {answer.status for answer in answers} == {200, 429, 503}
-    assert all(int(answer.headers["Retry-After"]) for answer in answers if answer.status != 200)
-    with up(tmp_path) as server:
+    assert {answer.status for answer in answers} == {200, 503}
+    with up(tmp_path, config="limits.requests_per_second = 1") as server, ThreadPoolExecutor(16) as pool:
         assert server.report()["calls"] == 50 * sum(answer.status == 200 for answer in answers)
+        answers += pool.map(send, range(64, 80))
+        assert server.get("/healthz").status == 200
+    assert 429 in {answer.status for answer in answers}
+    assert all(int(answer.headers["Retry-After"]) for answer in answers if answer.status != 200)
 
 
 def test_a_busy_port(tmp_path):

@@ -68,6 +68,7 @@ def serve(
             app,
             lifespan="on" if app.dashboard else "off",
             log_config=None,
+            log_level="warning",
             access_log=False,
             server_header=False,
             proxy_headers=False,
