@@ -4,6 +4,7 @@ They run on every call, so what applies to each parameter is worked out once per
 """
 
 import re
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import islice
@@ -30,6 +31,8 @@ _MAX_ITEMS: Final = 100
 _MAX_TEXT: Final = 200
 
 Matcher = Callable[[str], object]
+Usual = tuple[Matcher, float, float]
+"""What passes text, and the bounds of numbers, that need no closer look."""
 Problem = tuple[list[str | int], str, str, Any]
 """Path, rule, expectation and value."""
 
@@ -40,10 +43,11 @@ class Rules:
     def __init__(self, schema: Schema, nodes: list[Any], name: str = "", depth: int = 0) -> None:
         self._schema, self._name, self._depth = schema, name, depth
         self._forms = forms = schema.forms(*nodes)
-        self._members: dict[str, tuple[Matcher, float, float, Rules]] = {}
+        self._members: dict[str, Rules] = {}
+        self._usuals: dict[str, Usual] = {}
         self._items: Rules | None = None
         self._listed = {key: snake_case(key) for form in forms for key in schema.properties(form)}
-        self._pairs = list(bounding_pairs(self._listed)) if len(self._listed) > 1 else []
+        self._pairs = tuple(bounding_pairs(self._listed))
         described = " ".join(str(form.get("description", "")) for form in forms)
         # What the tool's author lists or gives as a default is right, however it looks.
         self._chosen = any("enum" in form or "const" in form for form in forms)
@@ -56,26 +60,48 @@ class Rules:
         self._low, self._high = usual_range(name, described, forms)
 
     def check(self, arguments: dict[str, Any]) -> list[Finding]:
-        problems = self.problems(arguments)
+        problems = self._problems(arguments)
         return [_finding(*problem) for problem in problems[:MAX_FINDINGS]] if problems else []
 
-    def problems(self, members: dict[str, Any]) -> list[Problem]:
+    def is_usual(self) -> Callable[[dict[str, Any]], bool]:
+        """A quick test that all members are declared and plausible."""
+        usuals, members, pairs, learn = self._usuals, self._members, self._pairs, self._member
+
+        def test(arguments: dict[str, Any]) -> bool:
+            for key, value in arguments.items():
+                usual = usuals.get(key) or learn(key)
+                if usual is None:
+                    return False
+                kind = type(value)
+                if (
+                    usual[0](value)
+                    if kind is str
+                    else kind is bool or (kind is int and usual[1] <= value <= usual[2])
+                ):
+                    continue
+                if members[key]._value(value):
+                    return False
+            return not (pairs and self._disorder(arguments))
+
+        return test
+
+    def _problems(self, members: dict[str, Any]) -> list[Problem]:
         problems: list[Problem] = []
         for key, value in members.items():
-            member = self._members.get(key) or self._member(key)
-            if member is None:
+            usual = self._usuals.get(key) or self._member(key)
+            # Most values are passed here, since a method call would cost more than the test.
+            if usual is None or (type(value) is str and usual[0](value)):
                 continue
-            # The usual values are passed here, since a method call would cost more than the test.
-            usual, low, high, rules = member
-            kind = type(value)
-            if usual(value) if kind is str else (kind is int or kind is float) and low <= value <= high:
-                continue
-            if found := rules._value(value):
+            if found := self._members[key]._value(value):
                 problems += [([key, *path], rule, expected, got) for path, rule, expected, got in found]
-        for first, last, numbers in self._pairs:
-            if first in members and last in members and _reversed(members[first], members[last], numbers):
-                problems.append(([last], "order", f"must not come before {first}", members[last]))
-        return problems
+        return problems + self._disorder(members) if self._pairs else problems
+
+    def _disorder(self, members: dict[str, Any]) -> list[Problem]:
+        return [
+            ([last], "order", f"must not come before {first}", members[last])
+            for first, last, numbers in self._pairs
+            if first in members and last in members and _reversed(members[first], members[last], numbers)
+        ]
 
     def _value(self, value: Any) -> list[Problem] | None:
         kind = type(value)
@@ -86,7 +112,7 @@ class Rules:
         elif self._depth >= _MAX_DEPTH:
             return None
         elif kind is dict:
-            return self.problems(value)
+            return self._problems(value)
         else:
             return self._array(value) if kind is list else None
         if problem is None or self._chosen or value in self._defaults:
@@ -112,12 +138,12 @@ class Rules:
             for path, rule, expected, value in self._items._value(item) or ()
         ]
 
-    def _member(self, key: str) -> "tuple[Matcher, float, float, Rules] | None":
+    def _member(self, key: str) -> Usual | None:
         if key not in self._listed:
             return None
-        rules = self._below(key, self._listed[key])
-        self._members[key] = (rules._usual, rules._low, rules._high, rules)
-        return self._members[key]
+        rules = self._members[key] = self._below(key, self._listed[key])
+        usual = self._usuals[sys.intern(key)] = _shared((rules._usual, rules._low, rules._high))
+        return usual
 
     def _below(self, key: str | int, name: str) -> "Rules":
         return Rules(self._schema, self._schema.member(self._forms, key), name, self._depth + 1)
@@ -128,6 +154,12 @@ class Rules:
         return (
             f"expected at most {self._high}" if self._low < -1e9 else f"expected {self._low} to {self._high}"
         )
+
+
+@lru_cache
+def _shared(usual: Usual) -> Usual:
+    """Most parameters have the same, and one object for them all stays in the processor's cache."""
+    return usual
 
 
 @lru_cache

@@ -78,13 +78,6 @@ class Schema(Outline):
             )
             return [] if self.is_valid(value) else self._findings(value)
 
-    def takes(self, arguments: dict[str, Any]) -> bool:
-        """Whether they are valid, and all declared."""
-        try:
-            return self.is_valid(arguments) and self.declared.issuperset(arguments)
-        except ValueError:
-            return False
-
     def errors(self, value: Any) -> Iterator[jsonschema_rs.ValidationError]:
         """The validator's own errors, `format` aside. None where listing them would take too long."""
         return iter(()) if self._too_tangled(value) else self._without_formats.iter_errors(value)

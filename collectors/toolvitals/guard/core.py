@@ -111,7 +111,7 @@ class Guard:
         call_id: str | None = None,
     ) -> Decision:
         """Decide on one call; `arguments` is the raw text or a dict. With no run there is no history."""
-        sent = RawCall(name if isinstance(name, str) else "", arguments, call_id or "")
+        name, call_id = name if isinstance(name, str) else "", call_id or ""
         if (
             run_id is None
             and self._alone
@@ -120,9 +120,11 @@ class Guard:
             and state.SCOPE.get() is None
             and not self._breakers.tripped
         ):
-            # With no run, monitor, policy or open breaker, the screen has the last word.
-            return self._screen.decide(sent, finish_reason)
-        return self._decide(self._screen, sent, finish_reason, _run_id(run_id))
+            # With no run, monitor, policy or open breaker, there is nothing to add for a faultless call.
+            decision = self._screen.admit(name, arguments, finish_reason, call_id)
+            if decision is not None:
+                return decision
+        return self._decide(self._screen, RawCall(name, arguments, call_id), finish_reason, _run_id(run_id))
 
     def check_reply(self, reply: Reply, run_id: str | None = None, *, tools: Any = None) -> list[Decision]:
         """Decide on the calls of one model turn or, if it has none, on those written into its text.

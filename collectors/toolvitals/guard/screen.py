@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from pydantic import BaseModel
 
-from toolvitals.checks.arguments import LENGTH_STOPS, MALFORMED_STOPS, read_arguments
+from toolvitals.checks.arguments import LENGTH_STOPS, MALFORMED_STOPS
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.schema import Schema
 from toolvitals.checks.toolset import Tool, Toolset
@@ -28,6 +28,7 @@ from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
 from toolvitals.guard.repair import repair_call
 from toolvitals.guard.repair.values import whole_numbers
 from toolvitals.guard.rules import Rule, check_model
+from toolvitals.guard.shortcut import Shortcut, shortcut
 from toolvitals.text import to_json
 
 _BAD_STOPS: Final = LENGTH_STOPS | MALFORMED_STOPS
@@ -51,23 +52,23 @@ class Screen:
     repair: bool = True
     reject_below: float = 0.5
     confirm_below: float = 0.8
+    _shortcuts: dict[str, Shortcut] = field(default_factory=dict, init=False)
+
+    def admit(self, name: str, arguments: Any, finish_reason: str | None, call_id: str) -> Decision | None:
+        """The decision on a faultless call. None for any other, and wherever users' own rules apply."""
+        passes = self._shortcuts.get(name)
+        if passes is None:
+            if name not in self.toolset.tools or self.rules or name in self.models:
+                return None
+            passes = self._shortcuts[name] = shortcut(self.toolset.tools[name])
+        if finish_reason in _BAD_STOPS or (arguments := passes(arguments)) is None:
+            return None
+        return Decision(EXECUTE, [Call(name, arguments, call_id)], [], [], 1.0, "", "", False, name, call_id)
 
     def decide(self, sent: RawCall, finish_reason: str | None = None) -> Decision:
+        if not sent.malformed and (admitted := self.admit(sent.name, sent.arguments, finish_reason, sent.id)):
+            return admitted
         tool = self.toolset.tools.get(sent.name)
-        if tool and not (self.rules or self.models or sent.malformed or finish_reason in _BAD_STOPS):
-            # Nearly every call is faultless, and takes this short way.
-            arguments = read_arguments(sent.arguments)
-            schema, rules = tool.schema, tool.rules
-            if (
-                type(arguments) is dict
-                and type(schema) is Schema
-                and schema.takes(arguments)
-                and rules
-                and not rules.problems(arguments)
-            ):
-                arguments = whole_numbers(arguments, schema) if schema.mentions_integers else arguments
-                call = Call(sent.name, arguments, sent.id)
-                return Decision(EXECUTE, [call], [], [], 1.0, "", "", False, sent.name, sent.id)
         checked = self._check(sent, finish_reason)
         decision = Decision(EXECUTE, findings=checked.findings, tool=sent.name, call_id=sent.id)
         kinds = {finding.kind for finding in checked.findings}

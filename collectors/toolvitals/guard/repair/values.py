@@ -139,8 +139,10 @@ def _apply(value: Any, fixes: Fixes) -> Any:
 def _holds_whole_float(value: Any) -> bool:
     for item in value.values() if type(value) is dict else value:
         kind = type(item)
-        if (kind is float and item.is_integer()) or (
-            (kind is dict or kind is list) and _holds_whole_float(item)
+        if (
+            item.is_integer()
+            if kind is float
+            else (kind is dict or kind is list) and _holds_whole_float(item)
         ):
             return True
     return False
