@@ -36,14 +36,14 @@ def trend(
 ) -> None:
     """A metric along the axis. Where it is unknown the line has a gap."""
     about = wording.metric(metric)
-    values = []
+    values: list[Spec] = []
     for line in lines:
         for start in axis.starts:
             value, size = measure(metric, line.points[start]) if start in line.points else (None, 0)
             shown = {"name": line.name, "y": value, "value": about.show(value), "of": f"{size:,}"}
             if metric == "calls":
                 # The last step has another length than the rest.
-                shown |= {"y": size * axis.step / (axis.end_of(start) - start), "value": shown["of"]}
+                shown |= {"y": size * axis.step / max(axis.end_of(start) - start, 1), "value": shown["of"]}
             values.append(_step(axis, start) | shown)
     drawn = [row["y"] for row in values if row["y"] is not None] + ([] if baseline is None else [baseline])
     y = {
@@ -83,7 +83,7 @@ def mix(
         totals: Counter[str] = sum(map(Counter, counts.values()), Counter())
         colours = {name: shade for (name, _), shade in zip(totals.most_common(), SHADES, strict=False)}
     order = [*colours, "other"]
-    values = []
+    values: list[Spec] = []
     for start, parts in counts.items():
         merged: Counter[str] = Counter()
         for name, calls in parts.items():

@@ -12,13 +12,13 @@ HALF_WIDTH, HALF_HEIGHT = 88, 25
 # A ring, so that no arrow passes through a state, in the order that keeps the typical routes short.
 PLACES: Final[dict[str, Point]] = {
     "precise": (135, 280),
-    "self_repair": (235, 125),
+    "self_repair": (205, 115),
     "chain_collapse": (505, 40),
-    "param_hallucination": (775, 125),
+    "param_hallucination": (805, 115),
     "tool_mismatch": (875, 280),
-    "over_invocation": (775, 435),
+    "over_invocation": (805, 445),
     "refusal": (505, 520),
-    "novel_path": (235, 435),
+    "novel_path": (205, 445),
 }
 TYPICAL: Final = (
     ("precise", "precise"),
@@ -39,7 +39,7 @@ _MOST_ARROWS: Final = 20
 class Route(NamedTuple):
     source: str
     target: str
-    count: int
+    moves: int
     share: float | None
     """Of the moves out of `source`."""
     baseline: float | None
@@ -58,7 +58,7 @@ def routes(shift: Shift) -> list[Route]:
     """The typical routes and all that were taken: those that changed first, then by use."""
     pairs = {*TYPICAL, *(pair for pair in shift.current + shift.baseline if pair[0])}
     found = [_route(shift, *pair) for pair in sorted(pairs)]
-    return sorted(found, key=lambda route: (not route.trend, -route.count))
+    return sorted(found, key=lambda route: (not route.trend, -route.moves))
 
 
 def _leaving(transitions: Transitions, state: str) -> int:
@@ -81,15 +81,15 @@ def _route(shift: Shift, source: str, target: str) -> Route:
 
 def arrows(found: list[Route]) -> list[Arrow]:
     typical = [route for route in found if route[:2] in TYPICAL]
-    others = [r for r in found if r[:2] not in TYPICAL and r.count and {r.source, r.target} <= PLACES.keys()]
+    others = [r for r in found if r[:2] not in TYPICAL and r.moves and {r.source, r.target} <= PLACES.keys()]
     drawn = typical + others[: _MOST_ARROWS - len(typical)]
-    most = math.log1p(max(route.count for route in drawn) or 1)
+    most = math.log1p(max(route.moves for route in drawn) or 1)
     result: list[Arrow] = []
     for route in drawn:
         path, spots = _curve(route)
-        taken = [*PLACES.values(), *(arrow.label for arrow in result if arrow.route.count)]
+        taken = [*PLACES.values(), *(arrow.label for arrow in result if arrow.route.moves)]
         label = max(spots, key=partial(_room, taken))
-        result.append(Arrow(route, path, label, 1 + 3.5 * (math.log1p(route.count) / most) ** 2))
+        result.append(Arrow(route, path, label, 1 + 3.5 * (math.log1p(route.moves) / most) ** 2))
     return sorted(result, key=lambda arrow: bool(arrow.route.trend))
 
 

@@ -143,6 +143,9 @@ def test_text_from_models_and_tools_stays_text(page, server):
     for title in ("Overview", "Incidents", "Behaviour", "Compare", "Cost", "Tools"):
         go(page, title)
         stays_text()
+    page.get_by_role("combobox", name="Model").click()
+    expect(page.get_by_role("option").filter(has_text=HOSTILE)).to_have_count(1)
+    page.keyboard.press("Escape")
     page.get_by_role("link", name=HOSTILE, exact=True).click()
     expect(shown(page)).to_contain_text("查询失败")
     stays_text()

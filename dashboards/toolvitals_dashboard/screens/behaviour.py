@@ -41,7 +41,7 @@ def show(scope: Scope) -> None:
         )
         insert(key="diagram", data=picture)
     with right:
-        draw("behaviour.routes", [route for route in routes if route.count or route.trend][:11])
+        draw("behaviour.routes", [route for route in routes if route.moves or route.trend][:11])
     heading("States other than precise", "As shares of all calls and refusals.")
     state_mix(axis, points, turns, (), 200)
     left, right = st.columns(2, gap="medium")

@@ -17,7 +17,7 @@ from toolvitals_store.incidents import Incident
 from toolvitals_store.metrics import RATES
 from toolvitals_store.views import fleet, tools
 from toolvitals_store.views import incident as evidence
-from toolvitals_store.views.series import Axis, axis_of, metric_series, series
+from toolvitals_store.views.series import Axis, Reading, axis_of, measure, metric_series, series
 from toolvitals_store.views.window import DAY, HOUR, Window
 
 _SILENCES: Final = {"For 1 hour": HOUR, "For 8 hours": 8 * HOUR, "For a day": DAY, "For a week": 7 * DAY}
@@ -46,11 +46,11 @@ def show_one(id: str) -> None:
     draw("incident.facts", incident, price)
     left, right = st.columns([5, 3], gap="medium")
     with left, st.container(border=True):
-        _chart(incident, window)
+        latest = _chart(incident, window)
     with right:
         draw("incident.causes", incident, _narrowed(incident))
     _examples(incident, window, during)
-    _fix(incident, entries)
+    _fix(incident, entries, latest)
 
 
 def _narrowed(incident: Incident) -> dict[str, str]:
@@ -99,10 +99,11 @@ def _silence(incident: Incident, seconds: int, done: str) -> None:
     )
 
 
-def _chart(incident: Incident, window: Window) -> None:
+def _chart(incident: Incident, window: Window) -> Reading | None:
+    """Returns the last point of the incident's metric, where it is drawn as a line."""
     if window.empty:
         draw("parts.note", "The calls around this incident are no longer stored.")
-        return
+        return None
     tool = incident.tool or ""
     axis = axis_of(window, tools.calls_of(window, tool), (incident.began_at, incident.began_at_call))
     if incident.kind == "silence" and not axis.by_call:
@@ -115,6 +116,7 @@ def _chart(incident: Incident, window: Window) -> None:
     changes = change_markers(incident.changes, axis)
     end = evidence.position_at_end(window, incident) if axis.by_call and incident.resolved_at else 0
     markers = [marker for marker, _ in changes] + incident_markers(incident, end)
+    latest = None
     draw("incident.chart_title", incident, axis.by_call)
     if incident.metric == "state_mix":
         behaviour.state_mix(axis, series(window, axis, tool=tool, spread="transitions"), {}, markers, 280)
@@ -133,16 +135,13 @@ def _chart(incident: Incident, window: Window) -> None:
     else:
         metric = incident.metric if incident.metric in _MEASURED else "calls"
         baseline = incident.before if metric == incident.metric else None
-        charts.trend(
-            axis,
-            metric,
-            _lines(incident, window, axis, metric),
-            baseline=baseline,
-            markers=markers,
-            height=280,
-        )
+        lines = _lines(incident, window, axis, metric)
+        charts.trend(axis, metric, lines, baseline=baseline, markers=markers, height=280)
+        if metric == incident.metric and (points := lines[0].points):
+            latest = measure(metric, points[max(points)])
     if changes:
         draw("parts.changes", changes, axis.by_call)
+    return latest
 
 
 def _lines(incident: Incident, window: Window, axis: Axis, metric: str) -> list[charts.Line]:
@@ -185,13 +184,11 @@ def _examples(incident: Incident, window: Window, during: Window) -> None:
         draw("parts.failures", failures[:8], _narrowed(incident), with_tool=not tool)
 
 
-def _fix(incident: Incident, entries: list[Entry]) -> None:
+def _fix(incident: Incident, entries: list[Entry], latest: Reading | None) -> None:
     store = backend().store
-    monitors = fleet.status(store, incident.agent, incident.environment).monitors
-    monitor = next((m for m in monitors if (m.metric, m.tool) == (incident.metric, incident.tool)), None)
     left, right = st.columns([5, 3], gap="medium")
     with left:
-        draw("incident.fix", incident, monitor, proposed=bool(entries))
+        draw("incident.fix", incident, latest, proposed=bool(entries))
         for entry in entries:
             guard.policy_entry(incident.agent, incident.environment, entry)
     with right:

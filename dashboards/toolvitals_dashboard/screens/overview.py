@@ -13,7 +13,7 @@ from toolvitals_dashboard.scope import Scope
 from toolvitals_store import Filters
 from toolvitals_store.incidents import AgentStatus, MonitorStatus
 from toolvitals_store.views import fleet
-from toolvitals_store.views.series import axis_of, series
+from toolvitals_store.views.series import axis_of, measure, series
 from toolvitals_store.views.window import Window
 
 _HEADLINE: Final = ("selection_accuracy", "param_compliance", "tool_error_rate", "retry_rate")
@@ -68,6 +68,8 @@ def _rates(scope: Scope, status: AgentStatus, monitors: dict[str, MonitorStatus]
         with column:
             monitor = monitors.get(name)
             draw("overview.headline", name, totals, monitor, sliced=scope.sliced)
+            if measure(name, totals)[0] is None:
+                continue
             baseline = monitor.baseline if monitor and not monitor.learning else None
             markers = [marker for marker, _ in changes]
             charts.trend(axis, name, [charts.Line("All calls", points)], baseline=baseline, markers=markers)

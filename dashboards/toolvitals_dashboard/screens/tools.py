@@ -12,7 +12,7 @@ from toolvitals_dashboard.markers import change_markers
 from toolvitals_dashboard.markup import draw
 from toolvitals_dashboard.scope import Scope
 from toolvitals_store.views import fleet, tools
-from toolvitals_store.views.series import axis_of, series
+from toolvitals_store.views.series import axis_of, measure, series
 from toolvitals_store.views.window import Counts
 
 _CHARTED: Final = ("param_compliance", "tool_error_rate", "latency_p95", "calls")
@@ -47,6 +47,8 @@ def _one(scope: Scope, tool: str, counts: Counts | None) -> None:
         with column:
             monitor = monitors.get(name)
             draw("tools.headline", name, counts, monitor)
+            if measure(name, counts)[0] is None:
+                continue
             baseline = monitor.baseline if monitor and not monitor.learning else None
             charts.trend(axis, name, [line], baseline=baseline, markers=[marker for marker, _ in changes])
     if changes:

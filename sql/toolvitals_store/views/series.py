@@ -9,6 +9,8 @@ from toolvitals_store.metrics import RATES, latency_quantile
 from toolvitals_store.views.window import DAY, HOUR, Counts, Window
 
 Spread = Literal["nothing", "latency", "transitions", "tools", "shapes_sent"]
+Reading = tuple[float | None, int]
+"""A metric's value, None where unknown, and how many calls or turns it rests on."""
 
 _MINUTES: Final = (1, 2, 5, 10, 15, 30)
 _SECONDS: Final = (*(m * 60 for m in _MINUTES), *(h * HOUR for h in (1, 2, 3, 6, 12)), DAY, 2 * DAY, 7 * DAY)
@@ -46,11 +48,16 @@ def axis_of(window: Window, calls: int | None = None, edge: tuple[float, int] = 
     in_bursts = sum(heapq.nlargest(2, (made for _, made in window.activity)))
     if steps_with_calls >= 6 and in_bursts <= window.calls / 2:
         origin = edge[0] // window.grain * window.grain
-        return Axis(False, step, window.since - (window.since - origin) % step, window.until)
+        return Axis(False, step, _first_step(window.since, origin, step), window.until)
     [found] = window.query("positions")
     first, end = found["first"], found["last"] + 1
     step = _round_up((end - first) / points)
-    return Axis(True, step, first - (first - edge[1]) % step, end)
+    return Axis(True, step, _first_step(first, edge[1], step), end)
+
+
+def _first_step(first: float, edge: float, step: int) -> float:
+    """The nearest start of a step. A few calls before it join that step, as those at the end do."""
+    return edge + round((first - edge) / step) * step
 
 
 def _round_up(size: float) -> int:
@@ -94,8 +101,7 @@ def _scale(axis: Axis) -> int:
     return 1 if axis.by_call else 1000
 
 
-def measure(metric: str, counts: Counts) -> tuple[float | None, int]:
-    """A metric's value, None where unknown, and how many calls or turns it rests on."""
+def measure(metric: str, counts: Counts) -> Reading:
     if metric in RATES:
         return RATES[metric].of(counts), counts.get(RATES[metric].total, 0)
     if metric.startswith("latency_p"):
