@@ -38,7 +38,9 @@ _BENEFIT_OF_DOUBT: Final = 6.5
 _BURST: Final = 10
 _MAX_TRIED: Final = 8
 EXPLAINS: Final = 0.7
-"""A cause accounts for this share of the extra failures."""
+"""A cause accounts for this share of the extra failures..."""
+_MOST: Final = 0.55
+"""...or for this share, while the rest may be chance."""
 CLEAR: Final = 4.0
 """A log-likelihood ratio that chance seldom gives in a single comparison."""
 
@@ -135,7 +137,7 @@ def _gain(part: Contrast, whole: Contrast) -> float:
     # A slice with a short past borrows the whole stream's.
     usual = [(c.events_before + 20 * whole.before + 0.1) / (c.trials_before + 20) for c in (part, rest)]
     own, others = part.events - part.trials * usual[0], rest.events - rest.trials * usual[1]
-    if own <= 0 or own < EXPLAINS * (own + others):
+    if own <= 0 or own < _MOST * (own + others) or spreads_beyond(part, whole):
         return 0.0
     rise = max(own + others, 0.0) / whole.trials
     alone = likelihood(part.events, part.trials) + likelihood(rest.events, rest.trials, usual[1])

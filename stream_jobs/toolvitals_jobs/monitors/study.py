@@ -35,7 +35,7 @@ from toolvitals_store.incidents import Change
 _MIN_LATENCY_RISE_MS: Final = 10.0
 # How much better a slice must fit than a change all over. The more slices are tried, the more.
 _TOOL_MARGIN: Final = 3.0
-_DEPLOYMENT_MARGIN: Final = 0.5
+_DEPLOYMENT_MARGIN: Final = 0.0
 _CONTEXT_MARGIN: Final = 5.0
 
 
