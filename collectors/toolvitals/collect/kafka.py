@@ -8,7 +8,7 @@ import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import msgspec
 from kafka import KafkaProducer
@@ -33,9 +33,10 @@ class _Head(msgspec.Struct, gc=False):
     agent: str = "default"
     environment: str = "default"
     kind: str = ""
-    run: str = ""
-    action: str = ""
-    target: str = ""
+    # An event of a kind that lacks these fields may hold anything in them.
+    run: Any = ""
+    action: Any = ""
+    target: Any = ""
 
 
 _read_head = msgspec.json.Decoder(_Head).decode
@@ -62,10 +63,11 @@ def pack(events: Iterable[bytes | msgspec.Raw], shards_of: Callable[[str], int])
 
 
 def _shards(head: _Head, count: int) -> Iterable[int]:
-    if count == 1 or head.kind == "tools" or head.action == "delete_agent":
+    action = head.action if head.kind == "action" else ""
+    if count == 1 or head.kind == "tools" or action == "delete_agent":
         return range(count)
-    run = head.target if head.action == "delete_run" else head.run
-    return [zlib.crc32(run.encode()) % count if run else 0]
+    run = head.target if action == "delete_run" else head.run
+    return [zlib.crc32(str(run).encode()) % count if run else 0]
 
 
 class Producer:

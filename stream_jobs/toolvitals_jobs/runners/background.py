@@ -13,6 +13,8 @@ from toolvitals_store import StoreError
 logger = logging.getLogger(__name__)
 
 _STUCK_SECONDS: Final = 60
+# A step with nothing to do succeeds even during an outage.
+_RECOVERY_SECONDS: Final = 10
 
 
 class Trouble:
@@ -22,6 +24,11 @@ class Trouble:
         self._work = work
         self._kind: type[BaseException] | None = None
         self.problem: str | None = None
+        self._failed_at = 0.0
+
+    @property
+    def is_recent(self) -> bool:
+        return time.monotonic() - self._failed_at < _RECOVERY_SECONDS
 
     def __enter__(self) -> None:
         pass
@@ -31,10 +38,14 @@ class Trouble:
             return False
         if isinstance(error, StoreError):
             metrics.STORE_FAILURES.inc()
-        self.problem = None if error is None else f"{self._work} is held up: {error}"
-        if kind is None and self._kind is not None:
-            logger.info("%s works again", self._work)
-        elif kind is not self._kind:
+        if error is None:
+            if self._kind and not self.is_recent:
+                logger.info("%s works again", self._work)
+                self._kind = None
+            self.problem = None
+            return True
+        self.problem, self._failed_at = f"{self._work} is held up: {error}", time.monotonic()
+        if kind is not self._kind:
             # By name, since `up` starts sooner without importing the Kafka clients.
             foreseen = isinstance(error, StoreError | Unavailable) or "kafka" in type(error).__module__
             logger.error("%s", self.problem, exc_info=None if foreseen else error)

@@ -61,7 +61,8 @@ class EmbeddedLog:
                 self._trim()
 
     def problem(self) -> str | None:
-        return self._writing.problem or self._processor.problem
+        # Only a request shows that writing works again, and none is sent to a server that stays unhealthy.
+        return (self._writing.problem if self._writing.is_recent else None) or self._processor.problem
 
     def submit(self, record: Record, payload: bytes) -> Future[None]:
         request = _Request(record, payload, Future())
