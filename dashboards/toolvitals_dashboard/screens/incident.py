@@ -137,8 +137,8 @@ def _chart(incident: Incident, window: Window) -> Reading | None:
         baseline = incident.before if metric == incident.metric else None
         lines = _lines(incident, window, axis, metric)
         charts.trend(axis, metric, lines, baseline=baseline, markers=markers, height=280)
-        if metric == incident.metric and (points := lines[0].points):
-            latest = measure(metric, points[max(points)])
+        if metric == incident.metric and (drawn := lines[0].points):
+            latest = measure(metric, drawn[max(drawn)])
     if changes:
         draw("parts.changes", changes, axis.by_call)
     return latest

@@ -34,7 +34,7 @@ def show(scope: Scope) -> None:
     monitors = {monitor.metric: monitor for monitor in status.monitors if monitor.tool is None}
     # Open incidents of every agent: no filter may hide one from whoever is on call.
     unresolved = fleet.incidents(store, Filters(until=0))
-    learning = not any(not monitor.learning for monitor in monitors.values())
+    learning = all(monitors[name].learning for name in _HEADLINE if name in monitors)
     draw("overview.incidents", unresolved, learning=learning, several=len(scope.agents) > 1)
     if scope.window.empty:
         draw("parts.nothing")
