@@ -95,4 +95,4 @@ class Ranking:
 
 def _spread(scores: list[float]) -> float:
     mean = sum(scores) / len(scores)
-    return math.sqrt(sum((score - mean) ** 2 for score in scores) / len(scores)) or 1.0
+    return math.dist(scores, [mean] * len(scores)) / math.sqrt(len(scores)) or 1.0

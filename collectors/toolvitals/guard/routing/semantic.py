@@ -55,4 +55,5 @@ def _unit(vectors: Vectors) -> Vectors:
 
 def _dot(matrix: Vectors, vector: Vectors) -> list[float]:
     # Not `@`: that wakes a pool of BLAS threads, which costs more than this product.
-    return list(np.einsum("ij,j->i", matrix, vector).tolist())
+    products: list[float] = np.einsum("ij,j->i", matrix, vector).tolist()
+    return products
