@@ -120,7 +120,10 @@ class EmbeddedLog:
     def _process(self) -> None:
         follower, now = self._follower, None
         if not follower.queued_bytes:
-            now = self._read_back() if self._replay_from < self._replay_end else self._take_fresh()
+            if self._replay_from < self._replay_end:
+                self._read_back()
+            else:
+                now = self._take_fresh()
         follower.step(now)
         with self._changed:
             self._processed = follower.handled if follower.queued_bytes else self._replay_from

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any, Final, cast
 
 import faust
+import faust.app
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, StreamT
+from faust.types import TP, ChannelT, StreamT
 from faust.types.transports import TransportT
 
 from toolvitals_jobs.runners.background import Trouble
@@ -31,6 +32,8 @@ _PROGRESS_SECONDS: Final = 0.5
 
 # Faust's classes narrate their lives through the logger of the module that extends them.
 logging.getLogger(__name__).setLevel(logging.WARNING)
+# It also reports an error whenever its thread wakes a moment late, as on any busy machine.
+logging.getLogger(driver.__name__).addFilter(lambda record: "keepalive" not in record.getMessage())
 
 
 class _Consumer(driver.Consumer):
@@ -59,7 +62,7 @@ class _Consumer(driver.Consumer):
 
     async def report_progress(self, offsets: Mapping[TP, int]) -> bool:
         """Commit, for Kafka's lag tools and the gateway. Faust's own commit crashes the app when it fails."""
-        thread = cast(driver.AIOKafkaConsumerThread, self._thread)
+        thread = self._thread
 
         async def commit() -> bool:
             with suppress(KafkaError, TimeoutError):
@@ -79,7 +82,7 @@ class _Transport(driver.Transport):
 
 
 class WorkerApp(faust.App):
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(faust.app.BootStrategy):
         # Faust's web server would listen on every interface.
         enable_web = False
         enable_kafka_producer = False
@@ -109,7 +112,7 @@ class WorkerApp(faust.App):
         self.changes, self.opened_for = 0, -1
         """Counts what may have changed the assignment; partitions are opened anew after each."""
         self._kafka, self._capacity = kafka, settings.limits.backlog_mib * MEBIBYTE
-        self._stream: StreamT[bytes] | None = None
+        self._channel: ChannelT[bytes] | None = None
         events = self.topic(kafka.events_topic, key_serializer="raw", value_serializer="raw", acks=False)
         self.agent(events, name="toolvitals.events")(self._consume)
         self.on_partitions_revoked.connect(self._on_revoked)
@@ -143,7 +146,7 @@ class WorkerApp(faust.App):
         if self.opened_for == self.changes:
             return self.partitions.waiting_bytes() < self._capacity
         # Records still on their way to `_consume` must not reach the new pipelines.
-        if self.consumer.flow_active and (self._stream is None or self._stream.channel.empty()):
+        if cast(_Consumer, self.consumer).flow_active and (self._channel is None or self._channel.empty()):
             await self._open()
         return False
 
@@ -160,7 +163,7 @@ class WorkerApp(faust.App):
             await asyncio.sleep(1)
 
     async def _consume(self, stream: StreamT[bytes]) -> None:
-        self._stream = stream
+        self._channel = cast(ChannelT[bytes], stream.channel)
         async for event in stream.events():
             m = event.message
             headers = cast(list[tuple[str, bytes]], m.headers or ())

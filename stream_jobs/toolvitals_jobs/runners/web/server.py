@@ -33,7 +33,7 @@ def listen(settings: Settings) -> socket.socket:
             raise StartupError(
                 f"port {port} on {host} is in use: stop what uses it, or pass --port"
             ) from None
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise StartupError(f"cannot listen on {host}:{port}: {reason}") from None
     # Connections inherit this. Without it, an answer's body waits 40 ms for the ack of its head.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
