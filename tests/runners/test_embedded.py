@@ -20,10 +20,10 @@ def full_tables(store, monkeypatch):
     with store.database.location.connect() as client:
         insert = type(client).raw_insert
 
-    def insert_or_fail(self, table, **options):
+    def insert_or_fail(self, table, *arguments, **options):
         if table in tables:
             raise OSError(errno.ENOSPC, "No space left on device")
-        return insert(self, table, **options)
+        return insert(self, table, *arguments, **options)
 
     monkeypatch.setattr(type(client), "raw_insert", insert_or_fail)
     return tables
