@@ -52,10 +52,14 @@ def _add(shapes: dict[str, str], prefix: str, members: dict[str, Any], depth: in
         if len(shapes) >= MAX_SHAPES:
             return
         # Other keys, such as the addresses in a map, are content.
-        if not (isinstance(name, str) and len(name) <= 64 and name.replace("-", "_").isidentifier()):
+        if not (
+            isinstance(name, str)
+            and len(name) <= 64
+            and (name.isidentifier() or name.replace("-", "_").isidentifier())
+        ):
             continue
         path = prefix + name
-        shape = shapes[path] = _shape(value)
+        shape = shapes[path] = _TYPE_SHAPES.get(type(value)) or _shape(value)
         if shape == "array" and value:
             path, value = path + "[]", value[0]
             shape = shapes[path] = _shape(value)

@@ -17,7 +17,7 @@ _encode = msgspec.json.Encoder(enc_hook=_members).encode
 def encode_event(event: Event) -> bytes:
     """Several times faster than pydantic's own serializer."""
     try:
-        return _encode(event.__dict__)
+        return _encode(event)
     except (UnicodeError, TypeError, AttributeError):
         # Tool definitions are the host's own objects, and may hold anything.
         return to_json(event.model_dump()).encode()

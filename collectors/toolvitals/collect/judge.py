@@ -10,6 +10,7 @@ from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.checks.result import check_result
 from toolvitals.checks.shapes import shapes_of
 from toolvitals.checks.toolset import Tool, Toolset
+from toolvitals.collect.drafts import draft_call, draft_outcome
 from toolvitals.collect.privacy import Privacy
 from toolvitals.digests import digest_text, digest_value
 from toolvitals.events import CallEvent, GuardRecord, Outcome, PromptSize, ToolsEvent, TurnEvent
@@ -65,20 +66,26 @@ class Judge:
     ) -> tuple[TurnEvent, list[CallEvent]]:
         """Judge a model's reply and its calls. `expected_tools` must be exhaustive."""
         context = context.copy()
-        context["model"] = clean(reply.model, 200) or context.get("model", "")
-        context["provider"] = clean(reply.provider, 200) or context.get("provider", "")
-        context["fingerprint"] = clean(reply.fingerprint, 200) or context.get("fingerprint", "")
-        turn = TurnEvent(
+        if reply.model:
+            context["model"] = clean(reply.model, 200)
+        if reply.provider:
+            context["provider"] = clean(reply.provider, 200)
+        if reply.fingerprint:
+            context["fingerprint"] = clean(reply.fingerprint, 200)
+        findings = _turn_findings(reply, toolset, tool_required)
+        fields = {
             **context,
-            toolset=toolset.digest if toolset else "",
-            tools_offered=len(toolset.tools) if toolset and toolset.complete else None,
-            findings=self.privacy.findings(_turn_findings(reply, toolset, tool_required)),
-            finish_reason=clean(reply.finish_reason, 100),
-            usage=reply.usage,
-            prompt=prompt,
-            latency_ms=latency_ms,
-            builtin_calls=reply.builtin_calls,
-        )
+            "toolset": toolset.digest if toolset else "",
+            "tools_offered": len(toolset.tools) if toolset and toolset.complete else None,
+            "findings": self.privacy.findings(findings) if findings else (),
+            "finish_reason": clean(reply.finish_reason, 100),
+            "usage": reply.usage,
+            "prompt": prompt,
+            "latency_ms": latency_ms,
+            "builtin_calls": reply.builtin_calls,
+        }
+        # The same validation as TurnEvent(**fields), without copying the fields twice more.
+        turn: TurnEvent = TurnEvent.__pydantic_validator__.validate_python(fields)
         last = len(reply.calls) - 1
         calls = [
             self.call(
@@ -105,8 +112,9 @@ class Judge:
         result: Outcome | None = None,
         guard: GuardRecord | None = None,
         checked: CheckedCall | None = None,
+        draft: bool = False,
     ) -> CallEvent:
-        """Judge one call. Pass `checked` where `check_call` has already run."""
+        """Judge one call. Pass `checked` where `check_call` has already run; for `draft`, see `drafts`."""
         checked = checked or check_call(call, toolset, finish_reason)
         findings = checked.findings
         if expected_tools is not None and call.name not in expected_tools:
@@ -138,20 +146,26 @@ class Judge:
             "guard": guard,
             "result": result,
         }
-        # The same validation as CallEvent(**fields), without copying the fields twice more.
+        if draft:
+            return draft_call(**fields)
         event: CallEvent = CallEvent.__pydantic_validator__.validate_python(fields)
         return event
 
     def outcome(
-        self, result: RawResult, tool: Tool | None = None, latency_ms: float | None = None
+        self,
+        result: RawResult,
+        tool: Tool | None = None,
+        latency_ms: float | None = None,
+        draft: bool = False,
     ) -> Outcome:
+        build = draft_outcome if draft else Outcome
         findings = check_result(result, tool)
         masked = self.privacy.findings(findings) if findings else ()
         if result.content is UNKNOWN:
-            return Outcome(findings=masked, latency_ms=latency_ms)
+            return build(findings=masked, latency_ms=latency_ms)
         text = text_of(result.content)
         content = self.privacy.result(text)
-        return Outcome(
+        return build(
             findings=masked,
             digest=digest_text(text),
             size=min(len(text), 2**31 - 1),

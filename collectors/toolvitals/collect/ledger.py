@@ -106,14 +106,10 @@ class Ledger:
         if checked.findings:
             # A Python object that has no JSON form is not the model's mistake.
             checked.findings = [f for f in checked.findings if not _PLACEHOLDER.fullmatch(f.got)]
-        result = self.outcome(seen.answer, tool, latency_ms) if seen.answer else None
-        entry = self.entry(call, checked, toolset, context, scope, place.position, result)
-        entry.layers, entry.started, entry.ended, entry.answered = (
-            (seen.layer,),
-            seen.started,
-            seen.ended,
-            True,
-        )
+        result = self.outcome(seen.answer, tool, latency_ms, draft=True) if seen.answer else None
+        entry = self.entry(call, checked, toolset, context, scope, place.position, result, draft=True)
+        entry.layers, entry.answered = (seen.layer,), True
+        entry.started, entry.ended = seen.started, seen.ended
         self.calls.done(entry)
         self.outbox.add_call(entry)
 
@@ -175,14 +171,16 @@ class Ledger:
             )
         )
 
-    def outcome(self, answer: Answer, tool: Tool | None, latency_ms: float | None) -> Outcome:
+    def outcome(
+        self, answer: Answer, tool: Tool | None, latency_ms: float | None, draft: bool = False
+    ) -> Outcome:
         text = answer.text
         content: Any = UNKNOWN if text is None else text
         if answer.is_json and text and (text[0] in '["' or len(text) > 10_000):
             content = msgspec.json.decode(text)
         structured = UNKNOWN if answer.structured is None else msgspec.json.decode(answer.structured)
         result = RawResult(content, "", "", answer.is_error, answer.error_type, structured)
-        outcome = self.judge.outcome(result, None if answer.size else tool, latency_ms)
+        outcome = self.judge.outcome(result, None if answer.size else tool, latency_ms, draft)
         if answer.size:
             outcome.size = min(answer.size, 2**31 - 1)
         return outcome
@@ -196,10 +194,18 @@ class Ledger:
         scope: Scope,
         position: int,
         result: Outcome | None = None,
+        draft: bool = False,
     ) -> Entry:
         expected = scope.run.judged_by if scope.run else None
         event = self.judge.call(
-            call, toolset, context, position=position, expected_tools=expected, result=result, checked=checked
+            call,
+            toolset,
+            context,
+            position=position,
+            expected_tools=expected,
+            result=result,
+            checked=checked,
+            draft=draft,
         )
         if toolset:
             self.outbox.define(toolset, context)

@@ -49,10 +49,15 @@ _NUMBER = re.compile(
     re.ASCII,
 )
 # Most text holds nothing of the kind, and these say so several times faster than the patterns above.
+# A search stops at each character that can start a branch, so the branches start at rare ones.
 _may_name = re.compile(
-    "pass|pwd|secret|auth|cred|cookie|cv[vc]|key|token|phone|mobile|tel|card|密|令|电话|手机|卡号"
+    r"pass[wpc]|pwd|phone|cre(?:t|dential)|cookie|cv[vc]|card.?n|key|k(?<=tok)en|z(?<=authoriz)|b(?<=mob)ile"
+    r"|l(?<=tel)(?<![a-z]tel)|密|令|电话|手机|卡号"
 ).search
-_may_hold_key = re.compile(r"k[-_]|_pat|pat-|gh._|xox|IA|AIza|hf_|npm_|sec_|eyJ|Bearer|-----|://").search
+_may_hold_key = re.compile(
+    r"_(?:pat|(?<=k_)|(?<=gh._)|(?<=hf_)|(?<=npm_)|(?<=sec_))|-(?:----|(?<=k-)|(?<=pat-))"
+    r"|xox|IA|AIza|J(?<=eyJ)|Bearer|/(?<=:/)/"
+).search
 _may_hold_number = re.compile(r"[0-9][0-9 .\-()]{7}(?<!\d{4}-\d\d-)").search
 _ESCAPE = re.compile(r"\\\\|\\u(?![dD][89a-fA-F]|00[01]|0022|005[cC])([0-9a-fA-F]{4})")
 _NO_SECRET: Final = frozenset({"null", "true", "false", "None", "True", "False"})

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Final
 
+from msgspec import Struct
+
 from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.collect.encoding import encode_event
 from toolvitals.collect.judge import Context, Judge
@@ -17,8 +19,7 @@ _MAX_HELD: Final = 5_000
 _MAX_TOOLSETS: Final = 10_000
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(Struct, eq=False):
     """One call, however many layers see it."""
 
     event: CallEvent

@@ -31,6 +31,8 @@ class Privacy:
 
     def text(self, text: str, limit: int) -> str:
         """Mask and clip."""
+        if len(text) <= limit and text.isascii() and not self.hook:
+            return mask(text)[:limit] if self.masking else text
         is_cut = len(text) > limit + _MARGIN
         text = clean(text, limit + _MARGIN)
         if self.masking:
@@ -83,7 +85,11 @@ class Privacy:
 
     def _schema(self, schema: Any, is_prose: bool = False) -> Any:
         if isinstance(schema, dict):
-            return {key: self._schema(item, key in _PROSE_KEYS) for key, item in schema.items()}
+            masked = dict(schema)
+            for key, item in schema.items():
+                if key in _PROSE_KEYS or type(item) is not str:
+                    masked[key] = self._schema(item, key in _PROSE_KEYS)
+            return masked
         if isinstance(schema, list):
             return [self._schema(item, is_prose) for item in schema]
         return self.text(schema, _MAX_PROSE) if is_prose and isinstance(schema, str) else schema
