@@ -3,6 +3,7 @@
 Arguments: any of native, scaling, analyze. All by default. OTLP has a benchmark of its own, beside Phoenix.
 """
 
+import compileall
 import gzip
 import json
 import os
@@ -11,6 +12,8 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import psutil
@@ -83,30 +86,51 @@ def scaling():
     print(f"  a flood of invented tools and runs: {cost / base:.2f} times, MB by quarter {memory}")
 
 
-def run_analyze(path):
-    command = [sys.executable, "-m", "toolvitals_jobs", "analyze", path, "--json"]
+def run_analyze(*paths):
+    """Calls, CPU seconds and peak megabytes of the whole process."""
+    command = [sys.executable, "-m", "toolvitals_jobs", "analyze", *paths, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         calls = json.load(process.stdout)["calls"]
         usage = os.wait4(process.pid, 0)[2]
     return calls, usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
 
 
+def write_copies(path, sources, copies):
+    # Line by line: a child's peak memory starts at its parent's.
+    with gzip.open(path, "wb", compresslevel=1) as file:
+        for copy, source in product(range(copies), sources):
+            with gzip.open(source) as lines:
+                # Each copy's conversations get ids of their own, or they would be dropped as duplicates.
+                file.writelines(line.replace(b'"id":"', b'"id":"%d/' % copy, 1) for line in lines)
+
+
 def analyze():
-    print("analyze, as a whole process with its start-up")
-    if not (paths := files("trajectories", "single_turn")):
+    print("analyze, as a whole process")
+    if not (corpus := files("trajectories", "single_turn")):
         print("  skipped: no corpus; set TOOLVITALS_CORPUS")
         return
-    lines = [line for path in paths for line in gzip.decompress(path.read_bytes()).splitlines()]
-    with tempfile.TemporaryDirectory() as folder:
-        for copies in (1, 5, 25):
-            path = Path(folder, "corpus.jsonl.gz")
-            with gzip.open(path, "wb", compresslevel=1) as file:
-                for copy in range(copies):
-                    # Each copy's conversations get ids of their own, or they would be dropped as duplicates.
-                    file.writelines(line.replace(b'"id":"', b'"id":"%d/' % copy, 1) + b"\n" for line in lines)
-            calls, cpu, peak = run_analyze(path)
-            figure = f"{calls / cpu:,.0f} per CPU-second, peak {peak} MB"
-            verdict(f"{calls:,} corpus calls", figure, "5,000", calls / cpu >= 5_000)
+    # An installed package has its bytecode, and a checkout may not.
+    for package in ("toolvitals", "toolvitals_jobs", "toolvitals_store"):
+        compileall.compile_dir(Path(find_spec(package).origin).parent, quiet=1)
+    with tempfile.TemporaryDirectory() as folder, gzip.open(corpus[0]) as lines:
+        path = Path(folder, "input")
+        path.write_bytes(next(lines))
+        _, fixed, peak = min(run_analyze(path) for _ in range(3))
+        print(f"  start-up and report, on one conversation: {fixed:.2f} s, peak {peak} MB")
+
+        def show(label, *paths):
+            calls, cpu, peak = run_analyze(*paths)
+            beyond = f"beyond start-up {(cpu - fixed) / calls * 1e6:.0f} µs a call"
+            figure = f"{calls / cpu:,.0f} per CPU-second ({beyond}), peak {peak} MB"
+            verdict(f"{label}, {calls:,} calls", figure, "5,000", calls / cpu >= 5_000)
+            return calls
+
+        show("trajectories", *files("trajectories"))
+        show("single_turn", *files("single_turn"))
+        calls = show("both", *corpus)
+        for copies in (3, 6):
+            write_copies(path, corpus, copies)
+            assert show(f"both {copies} times over, in one file", path) == copies * calls
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -41,6 +42,8 @@ class Toolset:
     def __init__(self, definitions: Iterable[ToolDefinition], *, complete: bool = True) -> None:
         self.tools = {definition.name: Tool(definition) for definition in definitions}
         self.complete = complete
+        self.source_bytes = 0
+        """The size of the JSON that it was read from, and that gives it again for as long as it is kept."""
 
     @staticmethod
     def of(tools: Any) -> "Toolset":
@@ -66,9 +69,15 @@ class Toolset:
         return digest_value([(d.name, d.description, d.parameters, d.output_schema) for d in ordered])
 
 
+_alive: WeakValueDictionary[bytes, Toolset] = WeakValueDictionary()
+
+
 @lru_cache(maxsize=128)
 def _remembered(tools: bytes) -> Toolset:
-    return Toolset(read_tools(msgspec.json.decode(tools)))
+    if (toolset := _alive.get(tools)) is None:
+        toolset = _alive[tools] = Toolset(read_tools(msgspec.json.decode(tools)))
+        toolset.source_bytes = len(tools)
+    return toolset
 
 
 def _compile(schema: dict[str, Any] | bool | None, what: str) -> Schema | Finding | None:

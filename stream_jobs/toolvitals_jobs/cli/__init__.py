@@ -1,5 +1,7 @@
 """The `toolvitals` command. Each subcommand is imported only when it is used."""
 
+import gc
+import os
 from importlib import import_module
 from typing import Any, Final
 
@@ -43,7 +45,16 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, attribute, _ = COMMANDS[cmd_name]
-        command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        if cmd_name in ("analyze", "compare"):
+            # Otherwise numpy starts a thread for each core, and they spin.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # What imports make lasts as long as the process, so searching it for garbage is time lost.
+        gc.disable()
+        try:
+            command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
+            gc.freeze()
+        finally:
+            gc.enable()
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

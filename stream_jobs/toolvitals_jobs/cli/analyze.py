@@ -1,5 +1,6 @@
 """`toolvitals analyze`: the server's own pipeline, on a store that lasts as long as the command."""
 
+import gc
 import json
 import sys
 import time
@@ -37,6 +38,18 @@ def temporary_store() -> Iterator[Store]:
         raise CommandError(str(error)) from None
 
 
+@contextmanager
+def _seldom_collected() -> Iterator[None]:
+    """Events hold no cycles, and at Python's usual pace the search for some takes a sixth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_seldom_collected()
 def load_files(
     store: Store,
     paths: Sequence[str],

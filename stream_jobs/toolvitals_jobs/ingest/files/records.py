@@ -69,7 +69,7 @@ class Records:
     def _whole_line(self) -> Json | None:
         """The usual case, at the decoder's speed."""
         end = self._buffer.find(b"\n", self._at, self._at + _CHUNK)
-        if end < 0 and len(self._buffer) - self._at < _CHUNK // 4 and self._fill(1):
+        if end < 0 and len(self._buffer) - self._at < _CHUNK and not self._exhausted and self._fill(_CHUNK):
             end = self._buffer.find(b"\n", 0, _CHUNK)
         if end > 0 and (line := self._buffer[self._at : end].rstrip(b" \t\r,")).endswith(b"}"):
             with suppress(FormatError):

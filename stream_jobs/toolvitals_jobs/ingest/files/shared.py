@@ -1,5 +1,6 @@
 """What the readers of each kind of record share: the judge, and what a record says about itself."""
 
+from collections import deque
 from collections.abc import Iterable
 from typing import Any, Final, TypedDict
 
@@ -14,6 +15,7 @@ from toolvitals_jobs.ingest.files.identity import Recent, RunNames
 
 RUN_KEYS: Final = ("run", "run_id", "conversation_id", "session_id", "thread_id")
 _SLICES: Final = ("agent", "environment", "model", "provider", "prompt_version", "release", "variant", "task")
+_KEPT_TOOL_BYTES: Final = 4 << 20
 _TRUTH: Final = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
@@ -25,6 +27,8 @@ class Reading:
         self.agent, self.environment = agent, environment
         self.runs = RunNames()
         self._announced: Recent[tuple[str, str, str], bool] = Recent()
+        self._kept: deque[Toolset] = deque()
+        self._kept_bytes = 0
 
     def context(self, fields: Json) -> Context:
         """The slices that a record names. Its run is still to be filled in."""
@@ -45,7 +49,16 @@ class Reading:
             ):
                 events.append(self.judge.tools(toolset, context))
                 self._announced[key] = True
+                self._keep(toolset)
         return events
+
+    def _keep(self, toolset: Toolset) -> None:
+        """An evaluation offers each model the same thousands of tools: compile them once."""
+        if toolset.source_bytes:
+            self._kept.append(toolset)
+            self._kept_bytes += max(toolset.source_bytes, 1_000)
+        while self._kept_bytes > _KEPT_TOOL_BYTES:
+            self._kept_bytes -= max(self._kept.popleft().source_bytes, 1_000)
 
 
 class Place(TypedDict):
