@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Capture, Privacy
-from toolvitals.events import Event, RunEvent
+from toolvitals.events import CallEvent, Event, LabelEvent, ResultEvent, TurnEvent
 from toolvitals_jobs.ingest.otlp.join import SavedJoin, SpanJoin
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.monitors import AgentStage
@@ -23,6 +23,7 @@ from toolvitals_store.rows import Rows
 CHECKPOINT_VERSION: Final = 1
 MAX_MONITORED_STREAMS: Final = 1_000
 _MIN_ROWS_PER_STREAM: Final = 500
+_OF_ROWS: Final = (CallEvent, TurnEvent, ResultEvent, LabelEvent)
 _agent_and_environment = attrgetter("agent", "environment")
 
 StreamKey = tuple[str, str, int]
@@ -86,9 +87,7 @@ class Processor:
                 wanted.setdefault(key, set()).update(
                     event.run
                     for event in events
-                    if isinstance(event, RunEvent)
-                    and event.kind != "run_end"
-                    and memory.may_have_forgotten(event, refers_back=event.kind in ("result", "label"))
+                    if isinstance(event, _OF_ROWS) and memory.may_have_forgotten(event)
                 )
         return {key: runs for key, runs in wanted.items() if runs}
 

@@ -158,3 +158,18 @@ def test_a_fault_in_a_stage_is_counted_and_costs_no_other_event(store, monkeypat
     pipeline.handle([Record(0, NOW, [LabelEvent(run="r1", correct=True), *run_events([step()])])])
     report = build_report(store)
     assert (report.calls, report.losses) == (1, {"processing": 1})
+
+
+@pytest.mark.parametrize("pause", [60, 86_400])
+def test_a_run_that_resumes_after_it_was_forgotten_is_stored_once(store, pause):
+    first = run_events([step(), step("search")], time=NOW)
+    second = run_events(["user"] * 2 + [step("reserve"), step(sku="B2")], time=NOW + 86_400)
+    label = LabelEvent(run="r1", expected_tools=("search",), time=NOW + 86_400 + pause)
+    for number, again in enumerate([first, [label]]):
+        pipeline, _ = started(store)
+        pipeline.handle([Record(0, NOW, first)])
+        pipeline.tick(NOW + 86_400)
+        pipeline.handle([Record(1, NOW + 86_400, second)])
+        pipeline.tick(NOW + 86_400 + pause)
+        pipeline.handle([Record(2, NOW + 86_400 + pause, again)])
+        assert [row.labelled for row in store.calls()] == [bool(number)] * 4

@@ -191,3 +191,25 @@ def test_only_exhaustive_labels_judge_and_a_label_can_be_corrected():
 def test_calls_with_no_turn_are_all_kept():
     calls = [e.model_copy(update={"turn": "", "call_id": ""}) for e in run_events([step()] * 2)[1::2]]
     assert len(Table().feed(calls).calls) == 2
+
+
+@pytest.mark.parametrize("turns", [[BAD] * 4, [BAD, BAD, BAD, step(sku=5, result=FAILS)]])
+def test_bad_calls_storm_once_without_waiting_for_results(turns):
+    table = play(*turns)
+    assert table.having("retry_storm") == [2]
+    assert table.feed([RunEndEvent(run="r1")]).having("retry_storm") == [2]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_storm_of_parallel_calls_is_found_whichever_result_comes_first(order):
+    events = run_events([[step(result=None), step("search", None)]] * 4)
+    table = Table()
+    for turn in range(4):
+        table.feed([*events[3 * turn : 3 * turn + 3], *(result(turn=f"t{turn}", position=p) for p in order)])
+        assert len(table.having("retry_storm")) == (turn >= 2)
+    assert table.states[5:] == ["over_invocation"] * 3
+
+
+def test_late_results_do_not_split_a_storm():
+    table = play(*[step(result=None)] * 5).feed([result(turn=f"t{turn}") for turn in (0, 1, 3, 2, 4)])
+    assert table.having("retry_storm") == [2]

@@ -4,6 +4,7 @@
 
 -- Plain strings: LowCardinality takes twice as long to insert, and compression does as well without it.
 -- A run's rows lie in their own order, in which neighbours differ least.
+-- `step` can be renumbered, so it is no key.
 CREATE TABLE IF NOT EXISTS calls (
     agent LowCardinality(String),
     environment LowCardinality(String),
@@ -72,7 +73,7 @@ CREATE TABLE IF NOT EXISTS calls (
 ) ENGINE = ReplacingMergeTree(revision)
 PARTITION BY intDiv(arrived, 604800)
 PRIMARY KEY (agent, environment, intDiv(time_ms, 60000))
-ORDER BY (agent, environment, intDiv(time_ms, 60000), run, step, id)
+ORDER BY (agent, environment, intDiv(time_ms, 60000), run, depth, position, id)
 SETTINGS $table_settings, $few_merges;
 
 -- `id` is a digest of agent, environment, run and turn, so it takes no space here.

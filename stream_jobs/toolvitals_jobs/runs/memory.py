@@ -4,8 +4,8 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Final
 
-from toolvitals.events import RunEvent
-from toolvitals_jobs.runs.run import Run
+from toolvitals.events import CallEvent, LabelEvent, ResultEvent, TurnEvent
+from toolvitals_jobs.runs.run import Run, SavedRun
 
 IDLE_SECONDS: Final = 3_600
 
@@ -30,11 +30,31 @@ class RunMemory:
         run.seen = now
         return run
 
-    def may_have_forgotten(self, event: RunEvent, *, refers_back: bool) -> bool:
-        """A call later than everything forgotten cannot be a duplicate, so live traffic needs no look-up."""
-        if self.forgotten_until_ms < 0 or event.run in self.runs:
-            return False
-        return refers_back or event.time is None or round(event.time * 1000) <= self.forgotten_until_ms
+    def may_have_forgotten(self, event: TurnEvent | CallEvent | ResultEvent | LabelEvent) -> bool:
+        """A call later than everything forgotten cannot be a duplicate, so live traffic needs no look-up.
+
+        A run that resumed in that way is in memory without its earlier part.
+        """
+        if event.kind == "label":
+            return True
+        run = self.runs.get(event.run)
+        if event.kind == "result" or event.time is None:
+            return run is None
+        time_ms = round(event.time * 1000)
+        return time_ms <= self.forgotten_until_ms and (run is None or time_ms < run.began_ms)
+
+    def recall(self, stored: SavedRun) -> None:
+        """Have a run's stored rows at hand, or join them to those in memory, which are newer."""
+        known = self.runs.get(stored.id)
+        if known is None:
+            self.at_hand[stored.id] = Run.load(stored)
+            return
+        ids, saved = {row.id for row in known.rows()}, known.save()
+        saved.calls = [row for row in stored.calls if row.id not in ids] + saved.calls
+        saved.turns = [row for row in stored.turns if row.id not in ids] + saved.turns
+        if len(saved.calls) + len(saved.turns) > len(ids):
+            whole = self.runs[stored.id] = Run.load(saved)
+            self.size += whole.size - known.size
 
     def forget(self, now: float, capacity: int) -> Iterator[Run]:
         """Drop and give the runs that are idle, or past the capacity in rows."""

@@ -1,5 +1,6 @@
 """What is remembered of one run: its rows, and indexes that can be rebuilt from them."""
 
+import math
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -45,6 +46,14 @@ class Run:
         self.size = 1
         self.troubled = False
         """Something has failed or been refused. Most runs never need the search for a recovery."""
+
+    @property
+    def began_ms(self) -> float:
+        """The time of the first row in memory."""
+        for turn in self.turns.values():
+            if row := turn.row or next(iter(turn.calls), None):
+                return row.time_ms
+        return math.inf
 
     def turn(self, key: str) -> Turn:
         turn = self.turns.get(key)
@@ -98,7 +107,7 @@ class Run:
     def load(cls, saved: SavedRun) -> "Run":
         run = cls(saved.id)
         rows: list[CallRow | TurnRow] = [*saved.turns, *saved.calls]
-        for row in sorted(rows, key=lambda row: row.depth):
+        for row in sorted(rows, key=lambda row: (row.depth, row.time_ms)):
             run.turn(row.turn)
         for turn_row in sorted(saved.turns, key=lambda row: row.seq):
             run.add_turn(turn_row, run.turns[turn_row.turn])

@@ -5,6 +5,7 @@ from typing import Final
 
 from msgspec import Struct
 
+from toolvitals.checks.behaviour import MAX_CYCLE, STORM_REPEATS
 from toolvitals.collect.judge import wrong_tool
 from toolvitals.digests import call_key
 from toolvitals.events import CallEvent, LabelEvent, Outcome, ResultEvent, RunEndEvent, TurnEvent
@@ -26,6 +27,7 @@ from toolvitals_jobs.runs.states import repaired_by, route_to, state_of
 from toolvitals_store.rows import CallRow, Rows, RunRow, TurnRow
 
 _MAX_EARLY: Final = 100
+_LONGEST_STORM: Final = MAX_CYCLE * STORM_REPEATS
 _RETRY: Final = (Finding(kind=RETRY, message="the tool's last call in this run had failed"),)
 _MARKED_WRONG: Final = Finding(kind=WRONG_TOOL, message="labelled as the wrong tool")
 
@@ -109,7 +111,8 @@ class RunStage:
         for turn in turns:
             if turn.shard == self._shard and turn.seq < self._turns:
                 saved.setdefault(turn.run, SavedRun(turn.run, [], [])).turns.append(turn)
-        self.memory.at_hand |= {run_id: Run.load(run) for run_id, run in saved.items()}
+        for run in saved.values():
+            self.memory.recall(run)
 
     def publish(self, rows: Rows) -> None:
         rows.calls += self._changed_calls.values()
@@ -155,8 +158,11 @@ class RunStage:
             overused.overused = True
             add_findings(overused, (finding,))
             self._restate(run, overused)
+        if row.failed:
+            # Whatever its result, and one may never come.
+            run.troubled = True
+            self._check_storm(run, row, row)
         if row.findings or row.overused:
-            run.troubled |= row.failed
             self._restate(run, row)
         if turn.row and turn.row.wasted and not row.failed:
             turn.row.wasted = False
@@ -226,23 +232,32 @@ class RunStage:
 
     def _settle(self, run: Run, row: CallRow) -> None:
         row.settled = True
-        if not row.in_storm and (storm := run.history.storm(row.step)):
-            self._enter_storm(run, row, storm)
+        self._check_storm(run, row, row)
+        # Results can come in any order, so this one may be what a later call's storm was missing.
+        for later in run.history.steps[row.step + 1 : row.step + _LONGEST_STORM]:
+            if later.settled and self._check_storm(run, later, row):
+                self._restate(run, later)
         self._restate(run, row)
         for observer in self._observers:
             observer.on_settled(row)
         if row.failed:
             self._check_waste(run.turns[row.turn], row)
 
-    def _enter_storm(self, run: Run, row: CallRow, storm: Finding) -> None:
+    def _check_storm(self, run: Run, row: CallRow, current: CallRow) -> bool:
+        """Whether the call enters a storm. Observers hear only of `current`, so it gets a new finding."""
+        if row.in_storm or not (storm := run.history.storm(row.step)):
+            return False
         turn = run.turns[row.turn]
         before = next(run.history.earlier(row.step), None)
-        if not (before and before.in_storm) and not any(call.in_storm for call in turn.calls):
-            add_findings(row, (storm,))
+        near = (before, current, *turn.calls, *run.history.steps[row.step + 1 : row.step + 2])
+        if not any(call and call.in_storm for call in near):
+            add_findings(current, (storm,))
+            current.in_storm = True
         row.in_storm = True
         if turn.row:
             turn.row.in_storm = True
             self._touch_turn(turn.row)
+        return True
 
     def _check_waste(self, turn: Turn, failure: CallRow) -> None:
         if turn.row and not turn.row.wasted and all(call.failed for call in turn.calls):
