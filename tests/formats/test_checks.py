@@ -181,3 +181,39 @@ def test_a_broken_leak_is_never_completed(text):
 )
 def test_talk_of_calls_is_no_leak(text):
     assert find_leaked_calls(text, {"查询"}) == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *[
+            "未找到该用户",
+            "系统繁忙，请稍后再试",
+            "没有权限",
+            "无权访问该资源",
+            "参数无效",
+            "缺少必填参数 city",
+        ],
+        *['{"code": 40001, "msg": "参数不合法", "data": null}', '{"ret": -1, "errmsg": "系统错误"}'],
+        *['{"结果": "查询失败"}', '{"错误信息": "订单不存在"}', '{"success": "false"}', '{"err": "timeout"}'],
+        *["ERROR 1045 (28000): Access denied", "Invalid date format", "Cannot connect to host", "HTTP 500"],
+        *["get_stock failed: timeout", "**Error**: no stock", "1 validation error for Order"],
+    ],
+)
+def test_failures_as_common_services_word_them(content):
+    assert reported_failure(content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "无法律风险",
+        "unit_tests failed: 0",
+        '{"errmsg": "ok"}',
+        '{"err": null}',
+        '{"错误信息": "无"}',
+        "HTTP 200",
+    ],
+)
+def test_successes_that_look_like_them(content):
+    assert reported_failure(content) is None

@@ -129,6 +129,15 @@ def test_a_missing_empty_or_unknown_file_is_an_error(tmp_path, content):
     assert "input.jsonl" in result.stderr
 
 
+def test_arguments_that_were_not_captured_are_null(tmp_path):
+    events = [
+        {"kind": "call", "run": "r", "tool": "a", "arguments_digest": "1f"},
+        {"tool": "b", "arguments": ""},
+    ]
+    printed = run("analyze", write(tmp_path / "events.jsonl", events), "--calls").stdout
+    assert [json.loads(line)["arguments"] for line in printed.splitlines()] == [None, {}]
+
+
 def test_gzipped_standard_input():
     command = [sys.executable, "-m", "toolvitals_jobs", "analyze", "-", "--json"]
     done = subprocess.run(

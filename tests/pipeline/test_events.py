@@ -110,3 +110,10 @@ def test_the_node_example_reaches_the_report(tmp_path):
     assert report["calls"] == 2
     assert report["findings"]["bad_format"] == 1
     assert report["states"]["self_repair"] == 1
+
+
+def test_a_raw_call_may_hold_nulls_and_numbers_for_ids():
+    decoded = decode([RAW | {"run": 41, "call_id": 1, "model": None, "error": None, "arguments": None}])
+    call = decoded.events[-1]
+    assert (call.run, call.call_id, call.result) == ("41", "1", None)
+    assert [finding.keyword for finding in call.findings] == ["required"]

@@ -21,10 +21,14 @@ _OPENING = re.compile(
     rf"""[\s\[<(*#❌⚠️【]*(?:(?:sorry|oops)[,!]\ )?
     (?:tool[ _]|tool_use_|mcp\ |api\ |http\ |internal\ (?:server\ )?
       |(?:unexpected|unknown|network|connection|database|server|validation|syntax|runtime)\ )?(?:
-        (?:{_ERROR_WORD})(?:\ code:?)?(?:\ ?-?0*[1-9]\d*)?\s*(?:[:：!！\]>】]|-\s|\.?$)
+        (?:{_ERROR_WORD})(?:\ code:?)?(?:\ ?-?0*[1-9]\d*)?\**\s*(?:[:：!！\]>】]|-\s|\.?$)
             (?!\s*(?:(?:none|null|false|no|0|无|無|なし)\s*(?:[.,;。，\n]|$)))
       | (?-i:(?:\w+\.)*[A-Z]\w*(?:Error|Exception))(?::|\(|$)
       | (?-i:E(?:NO[A-Z]+|ACCES|PERM|EXIST|CONN[A-Z]+)):
+      | error\ \d+\ \(\w+\): | exception\ in\ thread | \d+\ validation\ errors?\ for | npm\ err!
+      | there\ was\ an\ error | can(?:not|'t)\ (?:connect|find|open|read|access)\  | connection\ reset
+      | (?:the\ )?(?:tool\ call|payment|[a-z]+(?:_[a-z]+)+)\ failed(?::\ *[^\d\s]|\.?$)
+      | (?:error:\ )?\S+\ is\ not\ a\ valid\ tool | invalid\ (?:\w+\ ){{1,2}}(?:format|id)\b
       | error\ (?:during|while|when|in\ tool|occurred
             |(?!handling|logging|reporting|tracking|monitoring)\w+ing\ )
       | traceback\ \(most\ recent | something\ went\ wrong
@@ -32,10 +36,11 @@ _OPENING = re.compile(
       | (?:failed|unable)\ to\ | could(?:\ not|n't)\ (?!be\ |have\ |agree\ )
       | (?:request|query|call|operation|command|connection|execution|authentication|validation|search)
             \ (?:failed|timed\ out|refused)
-      | (?:permission|access)\ denied | rate\ limit\ exceeded | too\ many\ requests
+      | (?:permission|access)\ denied | rate\ limit(?:\ exceeded|ed\b) | too\ many\ requests
       | (?:unknown|no\ such)\ (?:tool|function|file) | missing\ required\ (?:argument|parameter|field)
       | invalid\ (?:arguments?|parameters?|input|request|api\ key|credentials)\b
-      | (?:unauthorized|forbidden|bad\ request|service\ unavailable|time(?:d\ )?out)\s*(?:[.!]?$|after\ \d)
+      | (?:unauthorized|not\ authenticated|http\ [45]\d\d|forbidden|bad\ request
+            |service\ unavailable|time(?:d\ )?out)\s*(?:[.!]?$|after\ \d)
       | (?:http(?:/[\d.]+)?\ )?[45]\d\d:?\ (?:bad\ |unauthorized|forbidden|not\ found|too\ many|internal
             |service\ unavailable|gateway|client\ error|server\ error)
     )""",
@@ -44,16 +49,18 @@ _OPENING = re.compile(
 # The whole result is one short sentence about a missing thing. A search with no hits has not failed.
 _MISSING = re.compile(
     r"(?!.*(?:error|results?|match|结果|相关|异常|错误|风险|问题|冲突))(?:[^\n.,;!?。，]|\.\w){0,80}?"
-    r"(?:not found|does not exist|no such file or directory|不存在)[.!。！]?\s*",
+    r"(?:not found|does not exist|no such file or directory|不存在"
+    r"|(?:未找到|找不到)[该此]\w{1,8})[.!。！]?\s*",
     re.IGNORECASE,
 )
 # These languages put the verdict last: a short opening clause that ends in "failed", unless it is negated.
 _CJK_VERDICT = re.compile(
     r"[\s\[【❌]*(?P<lead>[^\n，。,:：;；!！\"{]{0,20}[，,])??(?P<subject>[^\n，。,:：;；!！\"{]{0,32}?)"
     r"(?P<verdict>失败|失敗|出错|出錯|错误|錯誤|异常|異常|超时|超時|被拒绝|权限不足|不可用"
+    r"|(?:系统|服务器?)繁忙|(?:参数|请求|输入|格式)(?:无效|不合法|非法|不正确)"
     r"|エラーが発生|실패|오류가 발생)(?:了|しました|했습니다)?"
     r"\s*(?:$|[\n，。,.;；!！(（\]】]|[:：](?!\s*(?:(?:0|无|無|否)\s*[个次条项件]?\s*(?:$|[\n，。,;；]))))"
-    r"|\s*(?:抱歉[，,]|对不起[，,])?(?:无法|無法|未能)"
+    r"|\s*(?:抱歉[，,]|对不起[，,])?(?:[无無]法(?![律人])|未能|[无無][权權]|[没沒]有[权權]限|无效的|缺少必[填要需])"
 )
 _NEGATED = re.compile(
     r"(?:没有|沒有|[无無没沒未不零]|(?<!\d)0 ?[个次条项件])"
@@ -69,10 +76,23 @@ _NO_ERROR: Final = frozenset(
     {"none", "null", "false", "no", "0", "ok", "success", "no error", "no errors", "n/a"}
     | {"无", "無", "无错误", "没有错误", "成功", "なし"}
 )
-_ERROR_KEYS: Final = ("error", "errors", "Error", "error_message", "errorMessage", "errcode", "错误")
+_ERROR_KEYS: Final = (
+    *(
+        "error",
+        "errors",
+        "Error",
+        "err",
+        "exception",
+        "error_message",
+        "errorMessage",
+        "error_msg",
+        "errcode",
+    ),
+    *("错误", "错误信息"),
+)
 _SUCCESS_KEYS: Final = ("success", "ok", "succeeded", "成功")
-_STATUS_KEYS: Final = ("status", "result", "状态")
-_MESSAGE_KEYS: Final = ("message", "msg", "detail", "result", "output", "消息")
+_STATUS_KEYS: Final = ("status", "result", "状态", "结果")
+_MESSAGE_KEYS: Final = ("message", "msg", "detail", "result", "output", "errmsg", "消息", "结果")
 _CAUSE_KEYS: Final = frozenset(
     {"message", "msg", "detail", "reason", "why", "code", "request_id", "trace_id"}
 )
@@ -166,7 +186,7 @@ def _field_failed(key: str, value: dict[Any, Any]) -> bool:
     if key in _ERROR_KEYS:
         return _names_an_error(key, item)
     if key in _SUCCESS_KEYS:
-        return item is False
+        return item is False or item == "false"
     if key in ("is_error", "isError"):
         return item is True
     if key in ("status", "status_code", "statusCode") and isinstance(item, int):

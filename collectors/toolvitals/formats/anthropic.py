@@ -2,11 +2,11 @@
 
 from typing import Final
 
+from toolvitals.formats import openai_chat
 from toolvitals.formats.base import Dialect, Envelope, StreamedCall
 from toolvitals.formats.model import (
     UNKNOWN,
     Entry,
-    FormatError,
     RawCall,
     RawResult,
     Reply,
@@ -37,10 +37,11 @@ def _envelope(body: Json) -> Envelope:
 
 def _entries(message: Json) -> list[Entry]:
     role = message.get("role")
+    if role not in ("user", "assistant", "system") or message.get("tool_calls"):
+        # A history that went on at another provider.
+        return openai_chat.DIALECT.entries(message)
     if role == "assistant":
         return [_reply(message)]
-    if not role:
-        raise FormatError("a message has no `role`")
     entries: list[Entry] = []
     said = []
     for block in blocks(message.get("content")):

@@ -30,6 +30,12 @@ from toolvitals.formats.values import (
 )
 
 _MODEL_ROLES: Final = frozenset({"assistant", "ai", "model"})
+_RESULT_ROLES: Final = frozenset(
+    {"tool", "function", "ipython", "observation", "tool_response", "tool_result"}
+)
+_LANGCHAIN_TYPES: Final = ("ai", "human", "system", "tool")
+# Vercel's AI SDK keeps calls and results among the content, and so does a history that began at Anthropic.
+_CALL_BLOCKS, _RESULT_BLOCKS = ("tool-call", "tool_use"), ("tool-result", "tool_result")
 _DETAILS: Final = frozenset({"model", "usage", "finish_reason", "refusal"})
 
 
@@ -54,17 +60,42 @@ def _envelope(body: Json) -> Envelope:
 def _entries(message: Json) -> list[Entry]:
     if (role := message.get("role")) not in ("assistant", "tool", "user"):
         role = text(role).strip().lower()
+        if not role and message.get("type") in _LANGCHAIN_TYPES:
+            role, message = message["type"], obj(message.get("data")) or message
     if role in _MODEL_ROLES:
         return [_reply(message, message)]
-    if role in ("tool", "function", "ipython"):
-        call_id, name = identifier(message.get("tool_call_id")), message.get("name", message.get("tool_name"))
-        return [RawResult(message.get("content", UNKNOWN), call_id, text(name), error_flag(message))]
+    content = message.get("content", UNKNOWN)
+    if isinstance(content, list) and (results := _blocks_of(content, _RESULT_BLOCKS)):
+        said = joined_text(content)
+        return [*map(_result_block, results), *([UserMessage(said)] if said else [])]
+    if role in _RESULT_ROLES:
+        return [_result(message, content)]
     if not role:
         raise FormatError("a message has no `role`")
-    if message.get("tool_calls"):
-        raise FormatError(f"a message with `tool_calls` has the role {role[:30]!r}, not 'assistant'")
-    content = joined_text(message.get("content"))
-    return [SystemMessage(content) if role in ("system", "developer") else UserMessage(content)]
+    if message.get("tool_calls") or role in ("tool_call", "function_call"):
+        raise FormatError(
+            f"a message with calls has the role {role[:30]!r}: use 'assistant' and `tool_calls`"
+        )
+    said = joined_text(message.get("content"))
+    return [SystemMessage(said) if role in ("system", "developer") else UserMessage(said)]
+
+
+def _blocks_of(content: list[Any], kinds: tuple[str, ...]) -> list[Json]:
+    return [block for block in content if obj(block).get("type") in kinds]
+
+
+def _result(holder: Json, content: Any) -> RawResult:
+    call_id = holder.get("tool_call_id", holder.get("toolCallId", holder.get("tool_use_id")))
+    name = holder.get("name") or holder.get("tool_name") or holder.get("toolName")
+    return RawResult(content, identifier(call_id), text(name), error_flag(holder))
+
+
+def _result_block(block: Json) -> RawResult:
+    result = _result(block, next((block[key] for key in ("content", "result", "output") if key in block), ""))
+    if (output := obj(block.get("output"))).keys() >= {"type", "value"}:
+        result.content = output["value"]
+        result.is_error = result.is_error or text(output["type"]).startswith("error")
+    return result
 
 
 def _reply(message: Json, choice: Json) -> Reply:
@@ -74,7 +105,10 @@ def _reply(message: Json, choice: Json) -> Reply:
         reply.model, reply.usage = text(message.get("model")), read_usage(message.get("usage"))
         reply.finish_reason = text(choice.get("finish_reason"))
         reply.refusal = text(message.get("refusal")) or None
-    for entry in _call_entries(message):
+    entries = _call_entries(message) or (_blocks_of(content, _CALL_BLOCKS) if type(content) is list else [])
+    if invalid := message.get("invalid_tool_calls"):
+        entries += objects(invalid, "invalid_tool_calls")
+    for entry in entries:
         call = _call(entry)
         # Gateways pad their lists with blank calls.
         if call.name or call.id or (call.arguments and call.arguments is not UNKNOWN):
@@ -88,21 +122,27 @@ def _reply(message: Json, choice: Json) -> Reply:
 
 
 def _call_entries(message: Json) -> list[Json]:
-    if entries := message.get("tool_calls"):
-        return objects(entries, "tool_calls")
+    if entries := message.get("tool_calls") or message.get("toolCalls"):
+        # Data sets keep the list as text, since its columns vary.
+        is_text = isinstance(entries, str) and entries.lstrip().startswith("[")
+        return objects(decode(entries) if is_text else entries, "tool_calls")
     legacy = message.get("function_call")
     return [{"function": legacy}] if legacy else []
 
 
 def _call(entry: Json) -> RawCall:
-    call_id = identifier(entry.get("id"))
+    call_id = identifier(entry.get("id") or entry.get("toolCallId"))
     if entry.get("type") == "custom":
         # Free text, which no JSON rule applies to.
         custom = obj(entry.get("custom"))
         return RawCall(text(custom.get("name")), {"input": custom.get("input")}, call_id)
     function = obj(entry.get("function")) or entry
-    arguments = function.get("arguments", function.get("args", UNKNOWN))
-    return RawCall(text(function.get("name")), "" if arguments is None else arguments, call_id)
+    if (arguments := function.get("arguments", UNKNOWN)) is UNKNOWN:
+        arguments = next(
+            (function[key] for key in ("args", "input", "parameters") if key in function), UNKNOWN
+        )
+    name = text(function.get("name") or function.get("toolName"))
+    return RawCall(name, "" if arguments is None else arguments, call_id)
 
 
 def _replies(body: Json) -> list[Reply]:

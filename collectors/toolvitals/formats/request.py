@@ -137,7 +137,7 @@ class Request:
     @cached_property
     def _declared(self) -> Toolset | None:
         tools = self._envelope.tools
-        if tools is None:
+        if tools is None or tools == "":
             return None
         if isinstance(tools, str):
             tools = decode(tools)  # Data sets keep the list as text, since its columns vary.

@@ -68,6 +68,8 @@ def _definitions(tools: Any) -> Iterator[ToolDefinition]:
     tools = _plain(tools)
     if isinstance(tools, list | tuple):
         for entry in map(_plain, tools):
+            if isinstance(entry, str):
+                entry = _from_text(entry)
             yield from _entry(entry) if isinstance(entry, dict) else _definitions(entry)
     elif isinstance(tools, ToolDefinition):
         yield tools
@@ -78,9 +80,26 @@ def _definitions(tools: Any) -> Iterator[ToolDefinition]:
         )
     elif isinstance(tools, Mapping) and _names_to_schemas(tools):
         for name, schema in tools.items():
-            yield ToolDefinition(name=clean(str(name), 500), parameters=_schema(schema))
+            if _is_definition(schema):
+                yield from _entry({**schema, "name": str(name)})
+            else:
+                yield ToolDefinition(name=clean(str(name), 500), parameters=_schema(schema))
     elif isinstance(tools, Mapping):
         yield from _entry(tools)
+
+
+def _from_text(entry: str) -> Any:
+    """A definition as JSON text, or a bare name. Left out, its calls would pass for invented."""
+    with suppress(ValueError):
+        if entry.lstrip().startswith("{"):
+            return parse_json(entry)
+    return {"name": entry}
+
+
+def _is_definition(value: Any) -> bool:
+    return (
+        isinstance(value, Mapping) and "properties" not in value and not value.keys().isdisjoint(_INPUT_KEYS)
+    )
 
 
 def _entry(entry: Mapping[str, Any]) -> Iterator[ToolDefinition]:

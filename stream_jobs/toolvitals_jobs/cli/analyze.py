@@ -14,6 +14,7 @@ import click
 from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Privacy
+from toolvitals.digests import digest_value
 from toolvitals_jobs.cli import CommandError
 from toolvitals_jobs.cli.conditions import Condition, exit_if_any_holds, fail_on_option
 from toolvitals_jobs.cli.files import FileInput, file_options
@@ -26,6 +27,7 @@ from toolvitals_store import Store, StoreError
 from toolvitals_store.report import build_report
 from toolvitals_store.rows import CallRow
 
+_NO_ARGUMENTS: Final = digest_value({})
 _RECORDS_A_WRITE: Final = 20
 
 
@@ -42,7 +44,7 @@ def temporary_store() -> Iterator[Store]:
 def _seldom_collected() -> Iterator[None]:
     """Events hold no cycles, and at Python's usual pace the search for some takes a sixth of the time."""
     usual = gc.get_threshold()
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     try:
         yield
     finally:
@@ -126,7 +128,9 @@ def analyze(
 
 
 def _call_line(call: CallRow) -> bytes:
-    parsed = read_arguments(call.arguments) if call.arguments_digest else None
+    # Empty text is no arguments only if the digest agrees: events may have been recorded without content.
+    known = call.arguments or call.arguments_digest == _NO_ARGUMENTS
+    parsed = read_arguments(call.arguments) if known else None
     line = {
         "run_id": call.run,
         "tool": call.tool,

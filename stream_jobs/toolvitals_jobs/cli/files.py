@@ -10,7 +10,6 @@ from rich.progress import Progress
 
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Capture, Privacy
-from toolvitals.digests import digest_text
 from toolvitals.events import Event, LossEvent
 from toolvitals_jobs.cli import CommandError
 from toolvitals_jobs.cli.remote import Server, server_options
@@ -32,7 +31,7 @@ def _name(_context: click.Context, _parameter: click.Parameter, value: str) -> s
 
 def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = [
-        click.argument("files", nargs=-1, required=True, type=click.Path(allow_dash=True)),
+        click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True)),
         click.option(
             "--agent", default="default", callback=_name, help="The agent, for files that name none."
         ),
@@ -53,7 +52,7 @@ class FileInput:
         self.rejected = 0
         self._paths, self._judge, self._agent, self._environment = paths, judge, agent, environment
         self._console = Console(stderr=True)
-        self._causes = ""
+        self._losses: list[str] = []
 
     def __iter__(self) -> Iterator[list[Event]]:
         sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in self._paths]
@@ -70,35 +69,33 @@ class FileInput:
                 on_progress=lambda size: progress.advance(task, size),
             )
             try:
-                yield from event_batches(items, self._judge, BATCH_EVENTS)
+                for batch in event_batches(items, self._judge, BATCH_EVENTS):
+                    yield batch
+                    if len(self._losses) >= BATCH_EVENTS:
+                        yield from self._loss_batches()
             except UnreadableInput as error:
                 raise CommandError(plain(str(error))) from None
         if self.rejected > _SHOWN_REJECTIONS:
             self._console.print(
                 f"... and {self.rejected - _SHOWN_REJECTIONS:,} more rejected", highlight=False
             )
-        if self.rejected:
-            yield [self._loss()]
+        yield from self._loss_batches()
 
     def _reject(self, rejection: Rejection) -> None:
         self.rejected += 1
-        self._causes = digest_text(
-            f"{self._causes} {Path(rejection.file).name} {rejection.line} {rejection.cause}"
-        )
+        self._losses.append(rejection.id)
         if self.rejected <= _SHOWN_REJECTIONS:
             self._console.print(
                 plain(f"rejected: {rejection}"), markup=False, highlight=False, soft_wrap=True
             )
 
-    def _loss(self) -> LossEvent:
-        # Its id comes from the rejections, so that importing the files again does not count them twice.
-        return LossEvent(
-            agent=self._agent,
-            environment=self._environment,
-            id=self._causes,
-            reason="rejected",
-            count=self.rejected,
-        )
+    def _loss_batches(self) -> Iterator[list[Event]]:
+        ids, self._losses = self._losses, []
+        for start in range(0, len(ids), BATCH_EVENTS):
+            yield [
+                LossEvent(agent=self._agent, environment=self._environment, id=id, reason="rejected", count=1)
+                for id in ids[start : start + BATCH_EVENTS]
+            ]
 
 
 @click.command("import")

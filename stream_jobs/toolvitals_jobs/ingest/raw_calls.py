@@ -3,14 +3,19 @@
 from typing import Any, Literal
 from uuid import uuid4
 
+from pydantic import model_validator
+
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.judge import Context, Judge
 from toolvitals.digests import digest_value
 from toolvitals.events import BaseEvent, Count, Event, Key, Milliseconds, Usage
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
+from toolvitals.formats.values import error_flag
 from toolvitals.text import to_json
 
 _CONTEXT = ("after_user", "model", "provider", "prompt_version", "release", "variant", "task")
+_IDS = ("run", "turn", "call_id", "task")
+_NULLABLE = ("arguments", "result")
 
 
 class RawCallEvent(BaseEvent):
@@ -43,6 +48,18 @@ class RawCallEvent(BaseEvent):
     variant: Key = ""
     task: Key = ""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_programs_write_it(cls, given: Any) -> Any:
+        """Null stands for absent, ids may be numbers, and a failure may be flagged as in a conversation."""
+        if not isinstance(given, dict):
+            return given
+        fields = {key: value for key, value in given.items() if value is not None or key in _NULLABLE}
+        fields |= {key: str(fields[key]) for key in _IDS if type(fields.get(key)) is int}
+        if error_flag(fields) and not fields.get("error"):
+            fields["error"] = True
+        return fields
+
 
 def judge_raw_call(raw: RawCallEvent, judge: Judge) -> list[Event]:
     given = raw.model_fields_set
@@ -66,10 +83,10 @@ def judge_raw_call(raw: RawCallEvent, judge: Judge) -> list[Event]:
         events.append(
             judge.turn(Reply(finish_reason=raw.finish_reason, usage=raw.usage), toolset, context)[0]
         )
-    result = _result(raw)
+    arguments, result = "" if raw.arguments is None else raw.arguments, _result(raw)
     tool = toolset.tools.get(raw.tool) if toolset else None
     call = judge.call(
-        RawCall(raw.tool, raw.arguments if "arguments" in given else UNKNOWN, raw.call_id),
+        RawCall(raw.tool, arguments if "arguments" in given else UNKNOWN, raw.call_id),
         toolset,
         context,
         position=position,

@@ -18,6 +18,7 @@ from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.identity import turn_name
 from toolvitals_jobs.ingest.files.timestamps import time_of
 
+_MAX_STRAYS: Final = 100
 _WITHHELD: Final = Finding(kind=WITHHELD_TOOL, message="the tool was offered only later in the conversation")
 
 
@@ -104,6 +105,7 @@ class _Run:
         self._calls: list[CallEvent] = []
         self._called_at: float | None = None
         self._overdue: dict[str, list[CallEvent]] = {}
+        self._strays: dict[str, RawResult] = {}
         self._depth = 0
 
     def add(self, entry: Entry, index: int, link: str, time: float | None, *, last: bool) -> None:
@@ -120,6 +122,11 @@ class _Run:
         self._meter.add(entry)
 
     def finish(self) -> list[Event]:
+        for call_id, result in self._strays.items():
+            # A log sorted by a coarse clock can put a result before its call.
+            calls = [e for e in self._events if e.kind == "call" and e.call_id == call_id]
+            if len(calls) == 1 and calls[0].result is None:
+                calls[0].result = self._reading.judge.outcome(result, self._tool(calls[0]))
         end = RunEndEvent(**shared.place(self._context), success=self._success)
         return [*self._reading.announce(self._used.values(), self._opening), *self._events, end]
 
@@ -147,7 +154,9 @@ class _Run:
             if index < self._withheld.get(call.tool, 0):
                 call.findings += (_WITHHELD,)
         self._events += (turn, *self._calls)
-        self._context["after_user"] = False
+        # A turn may be stored as its text and then its calls.
+        if self._calls or turn.findings:
+            self._context["after_user"] = False
         self._depth += 1
 
     def _result(self, result: RawResult, index: int, time: float | None) -> None:
@@ -168,6 +177,8 @@ class _Run:
                     **place, turn=call.turn, position=call.position, call_id=call.call_id, result=outcome
                 )
             )
+        elif overdue is None and result.call_id and len(self._strays) < _MAX_STRAYS:
+            self._strays.setdefault(result.call_id, result)
 
     def _tool(self, call: CallEvent) -> Tool | None:
         return self._toolset.tools.get(call.tool) if self._toolset else None

@@ -72,11 +72,12 @@ class Exchanges:
         context = self._reading.context({"model": request.model or providers.model_in_path(path)} | fields)
         context["time"] = time_of(fields) or time_of(obj(payloads[0]) if payloads else {})
         history, tail = request.history(), request.tail()
-        said = [shared.stream_of(context), *(e.text for e in history if isinstance(e, UserMessage))]
+        declared = shared.first_name(fields, shared.RUN_KEYS)
+        said = [shared.stream_of(context), declared, *(e.text for e in history if isinstance(e, UserMessage))]
         own = digest_value([fields.get("id"), context["time"], request.messages, _summary(replies)])
 
         earlier = self._earlier(request, tail.reply, said[: len(said) - _new_user_messages(history)])
-        context["run"] = shared.first_name(fields, shared.RUN_KEYS) or (
+        context["run"] = declared or (
             earlier.run if earlier else shared.first_name(fields, ("id", "custom_id")) or f"run-{own}"
         )
         context["after_user"] = tail.after_user

@@ -25,6 +25,7 @@ from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.otlp import Span, spans_from_json
 
 _ITEM_TYPES: Final = ("function_call", "function_call_output", "reasoning")
+_NO_EXCHANGE: Final = ("messages", "contents", "tool")
 
 
 def is_message(record: Json) -> bool:
@@ -42,7 +43,7 @@ class RecordReader:
         """Raises ValueError for a bad record; `on_reject` hears of a bad span in a good one."""
         if isinstance(record.get("messages"), str):
             record["messages"] = decode(record["messages"])
-        if "request" in record or not record.keys().isdisjoint(RESPONSE_KEYS[1:]) or _holds_response(record):
+        if _is_exchange(record):
             return self._exchange(record)
         if "messages" in record or "contents" in record or isinstance(record.get("input"), list):
             return self._conversation(record)
@@ -73,6 +74,8 @@ class RecordReader:
     def _conversation(self, record: Json) -> list[Event]:
         if isinstance(record.get("input"), list) and isinstance(record.get("output"), list):
             record["input"] += record["output"]
+        if isinstance(record.get("messages"), list):
+            record["messages"] += _last_reply(record)
         form = format_of_request(record)
         assert form is not None
         return read_conversation(record, form, self._reading)
@@ -100,15 +103,35 @@ class RecordReader:
     def _own(self, record: Json) -> list[Event]:
         if isinstance(record.get("tools"), msgspec.Raw):
             record["tools"] = decode(bytes(record["tools"]))
-        record = {"agent": self._reading.agent, "environment": self._reading.environment} | record
+        where = {"agent": self._reading.agent, "environment": self._reading.environment}
+        record |= {key: name for key, name in where.items() if record.get(key) is None}
         if not (type(record.get("time")) is float and record["time"] < 4e9):
             record["time"] = time_of(record)
-        if record.get("kind", "raw_call") == "raw_call" and not record.get("call_id"):
-            digest = digest_value(record)
-            record["call_id"] = f"{digest}#{self._reading.runs.copy_number(digest)}"
+        if record.get("kind", "raw_call") == "raw_call":
+            record["run"] = shared.first_name(record, shared.RUN_KEYS)
+            if record.get("call_id") in (None, ""):
+                digest = digest_value(record)
+                record["call_id"] = f"{digest}#{self._reading.runs.copy_number(digest)}"
         return parse_event(record, self._reading.judge)
 
 
-def _holds_response(record: Json) -> bool:
+def _is_exchange(record: Json) -> bool:
+    if not record.keys().isdisjoint(RESPONSE_KEYS[1:]):
+        return True
+    # Beside a conversation or a call, `request` may be just what the user asked for.
+    if "request" in record and (
+        isinstance(record["request"], dict) or record.keys().isdisjoint(_NO_EXCHANGE)
+    ):
+        return True
     response = obj(record.get("response"))
     return bool(format_of_response(obj(response.get("body", response)))) and "type" not in record
+
+
+def _last_reply(record: Json) -> list[Json]:
+    """The model's answer, where a record keeps it apart from the messages that led to it."""
+    choices = record.get("choices")
+    chosen = obj(choices[0]).get("message") if isinstance(choices, list) and choices else None
+    for reply in map(obj, (record.get("response"), record.get("output"), record.get("completion"), chosen)):
+        if reply.get("role") == "assistant" or reply.get("tool_calls"):
+            return [] if reply in record["messages"][-1:] else [{"role": "assistant", **reply}]
+    return []

@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Final
 
 from pydantic import ValidationError
 
 from toolvitals.collect.judge import Judge
+from toolvitals.digests import digest_value
 from toolvitals.events import Event
 from toolvitals.formats.model import FormatError
 from toolvitals.formats.providers import format_of_response
@@ -35,6 +36,8 @@ class Rejection:
     file: str
     line: int
     cause: str
+    id: str = ""
+    """The same when the file is read again, even renamed or grown."""
 
     def __str__(self) -> str:
         return f"{self.file}, line {self.line}: {self.cause}"
@@ -68,7 +71,9 @@ class _File:
         self._name, self._reader, self._on_reject = name, reader, on_reject
         self._held: list[Rejection] = []
         self._first: Rejection | None = None
-        self._any_good = False
+        self._origin = ""
+        """A digest of the first good record."""
+        self._released = 0
 
     def read(self, source: Source) -> Iterator[Event | Span]:
         records = Records(source.read)
@@ -80,9 +85,9 @@ class _File:
         yield from self._reader.end_file()
         if source.problem:
             self._reject(records.line, source.problem)
-        if self._first is None and not self._any_good:
+        if self._first is None and not self._origin:
             raise UnreadableInput(f"{self._name} is empty")
-        if self._first and not self._any_good:
+        if self._first and not self._origin:
             raise UnreadableInput(f"{self._first}; nothing in the file could be read")
 
     def _record(self, line: int, record: Json) -> Sequence[Event | Span]:
@@ -96,7 +101,7 @@ class _File:
         except ValueError as error:
             self._reject(line, str(error))
         else:
-            self._any_good = True
+            self._origin = self._origin or digest_value(record)
             self._release()
             return events
         return ()
@@ -105,13 +110,15 @@ class _File:
         printable = "".join(c if c.isprintable() else "?" for c in clean(cause, 300))
         self._held.append(Rejection(self._name, line, printable))
         self._first = self._first or self._held[0]
-        if self._any_good or len(self._held) >= _HELD_REJECTIONS:
+        if self._origin or len(self._held) >= _HELD_REJECTIONS:
             self._release()
 
     def _release(self) -> None:
         held, self._held = self._held, []
         for rejection in held:
-            self._on_reject(rejection)
+            self._released += 1
+            name = digest_value([self._origin, self._released, rejection.line])
+            self._on_reject(replace(rejection, id=name))
 
 
 def _with_messages_joined(items: Iterable[tuple[int, Item]]) -> Iterator[tuple[int, Json | FormatError]]:

@@ -1,5 +1,6 @@
 """What the readers of each kind of record share: the judge, and what a record says about itself."""
 
+import re
 from collections import deque
 from collections.abc import Iterable
 from typing import Any, Final, TypedDict
@@ -16,6 +17,7 @@ from toolvitals_jobs.ingest.files.identity import Recent, RunNames
 RUN_KEYS: Final = ("run", "run_id", "conversation_id", "session_id", "thread_id")
 _SLICES: Final = ("agent", "environment", "model", "provider", "prompt_version", "release", "variant", "task")
 _KEPT_TOOL_BYTES: Final = 4 << 20
+_PROSE: Final = re.compile(r"\s\S+\s|[@，。？！]|[^\x00-\x7f]{12}")
 _TRUTH: Final = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
@@ -38,6 +40,9 @@ class Reading:
         for key in _SLICES:
             if key in fields and (value := name(fields[key])):
                 context[key] = value
+        # Some files give the request itself as the task. That is content, and pairing needs only equality.
+        if _PROSE.search(task := context.get("task", "")):
+            context["task"] = digest_text(task)
         return context
 
     def announce(self, toolsets: Iterable[Toolset | None], context: Context) -> list[Event]:
