@@ -54,8 +54,8 @@ class _Section(BaseModel):
 
 
 class ServerSettings(_Section):
-    host: str = Field("127.0.0.1", min_length=1)
-    port: int = Field(8787, ge=0, le=65_535)
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8787, ge=0, le=65_535)
     allowed_hosts: tuple[Annotated[str, Field(pattern=r"^[\w.-]+$")], ...] = ()
     """Names under which a proxy serves this server, without scheme or port."""
     ingest_url: str = ""
@@ -76,18 +76,18 @@ class AuthSettings(_Section):
 
 
 class LimitSettings(_Section):
-    request_mib: float = Field(32, gt=0)
-    decompressed_mib: float = Field(64, gt=0)
-    events_per_request: int = Field(50_000, ge=1)
-    requests_per_second: float = Field(2_000, ge=1)
-    backlog_mib: float = Field(32, gt=0)
+    request_mib: float = Field(default=32, gt=0)
+    decompressed_mib: float = Field(default=64, gt=0)
+    events_per_request: int = Field(default=50_000, ge=1)
+    requests_per_second: float = Field(default=2_000, ge=1)
+    backlog_mib: float = Field(default=32, gt=0)
 
 
 class StoreSettings(_Section):
     data: Path = Path("toolvitals-data")
     url: SecretStr | None = None
     """A ClickHouse server, in place of the folder."""
-    retention_days: int = Field(30, ge=1, le=MAX_RETENTION_DAYS)
+    retention_days: int = Field(default=30, ge=1, le=MAX_RETENTION_DAYS)
 
     @model_validator(mode="after")
     def _url_is_one(self) -> Self:
@@ -102,11 +102,11 @@ class StoreSettings(_Section):
 
 
 class KafkaSettings(KafkaConnection):
-    partitions: int = Field(12, ge=1)
-    replication: int | None = Field(None, ge=1)
-    retention_hours: int = Field(72, ge=1)
+    partitions: int = Field(default=12, ge=1)
+    replication: int | None = Field(default=None, ge=1)
+    retention_hours: int = Field(default=72, ge=1)
     shards: dict[str, Annotated[int, Field(ge=1, le=1024)]] = Field(default_factory=dict)
-    session_seconds: float = Field(20, ge=6, le=300)
+    session_seconds: float = Field(default=20, ge=6, le=300)
     """How long a worker may be silent before its partitions go to the others."""
 
 

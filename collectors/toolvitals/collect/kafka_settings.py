@@ -14,7 +14,7 @@ class KafkaConnection(BaseModel):
 
     servers: str = ""
     """`host:port`, several with commas between."""
-    prefix: str = Field("toolvitals", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    prefix: str = Field(default="toolvitals", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     """Names the topics and the consumer group."""
     tls: bool = False
     ca_file: FilePath | None = None
