@@ -92,7 +92,7 @@ def judge_raw_call(raw: RawCallEvent, judge: Judge) -> list[Event]:
         position=position,
         finish_reason=raw.finish_reason,
         expected_tools=raw.expected_tools,
-        result=result and judge.outcome(result, tool, raw.latency_ms),
+        result=judge.outcome(result, tool, raw.latency_ms) if result else None,
     )
     return [*events, call]
 

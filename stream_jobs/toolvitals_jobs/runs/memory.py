@@ -23,7 +23,8 @@ class RunMemory:
     def get(self, run_id: str, now: float) -> Run:
         run = self.runs.get(run_id)
         if run is None:
-            run = self.runs[run_id] = self.at_hand.pop(run_id, None) or Run(run_id)
+            known = self.at_hand.pop(run_id, None)
+            run = self.runs[run_id] = known or Run(run_id)
             self.size += run.size
         else:
             self.runs.move_to_end(run_id)
