@@ -1,3 +1,6 @@
+import re
+import signal
+
 from tests.servers import Server, wait_for
 from toolvitals.findings import STATES
 
@@ -14,4 +17,6 @@ def test_the_demo_shows_an_incident_its_hint_a_breaker_and_every_state():
         assert {"gpt-4o-2024-11-20", "date"} <= {cause["value"] for cause in incident["causes"]}
         for line in ("A hint from the fleet", "breaker is open", "has recovered"):
             wait_for(lambda line=line: line in demo.output(), explain=demo.output)
-        assert "Traceback" not in demo.output()
+        demo.process.send_signal(signal.SIGINT)
+        assert demo.process.wait(60) == 0
+        assert not re.search("Traceback|WARNING|ERROR", demo.output())

@@ -7,7 +7,6 @@ import tempfile
 import time
 import webbrowser
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from random import Random
 from threading import Event, Thread
@@ -56,14 +55,20 @@ def demo(settings: Settings, url: str | None, browser: bool) -> None:
             settings.policy = settings.policy.model_copy(update={"enable": ["breaker", "hint"]})
         tokens = settings.auth.agent_tokens + settings.auth.operator_tokens
         token = tokens[0].get_secret_value() if tokens else None
+
+        def simulate(own_url: str) -> None:
+            try:
+                _simulate(own_url, token, stop, browser=browser and sys.stdout.isatty())
+            except CommandError as error:
+                if not stop.is_set():
+                    error.show()
+
+        # On Ctrl-C the server goes before the fleet does, whose last calls deserve no warning.
+        logging.getLogger("toolvitals").setLevel(logging.ERROR)
         try:
-            run_up(
-                settings, partial(_simulate, token=token, stop=stop, browser=browser and sys.stdout.isatty())
-            )
+            run_up(settings, simulate)
         finally:
             stop.set()
-            # The server has gone, and the last simulated calls with it: no reason for a warning.
-            logging.getLogger("toolvitals").setLevel(logging.ERROR)
             toolvitals.shutdown(0)
 
 
@@ -81,6 +86,8 @@ def _simulate(url: str, token: str | None, stop: Event, *, browser: bool) -> Non
         if number % _RUNS_A_FLUSH == 0 and not toolvitals.flush(120):
             raise CommandError(f"{url} does not take events")
     toolvitals.flush(120)
+    if stop.is_set():
+        return
     click.echo(
         f"Sent {HOURS} hours of history. travel-booker changed its model {SWAP_MINUTES_AGO} minutes ago: "
         f"open {url} to see what followed. Ctrl-C stops the demo."

@@ -51,7 +51,8 @@ class Worker:
     def __init__(self, agent: Agent, collector: Collector, story: Story, seed: int) -> None:
         self._agent, self._collector, self._story, self._rng = agent, collector, story, Random(seed)
         self._definitions = agent.definitions()
-        self._guard = toolvitals.Guard(self._definitions, breaker_seconds=5)
+        # Its own breaker is patient, so that the fleet's is the one seen to open.
+        self._guard = toolvitals.Guard(self._definitions, breaker_failures=100, breaker_seconds=5)
         self._executor = toolvitals.Executor(
             self._guard, {name: partial(self._tool, name) for name in agent.tools}
         )
