@@ -29,9 +29,8 @@ REFERENCE = {
     "undeclared_parameter": "undeclared_parameter",
     "tool_error": "tool_errors",
 }
-COUNTED = [
-    path for path in files("trajectories", "single_turn", "wire", "mcp") if "tool_calls" in counts(path)
-]
+# The conversations are compared with their counts through `analyze`, in tests/pipeline.
+COUNTED = [path for path in files("wire", "mcp") if "tool_calls" in counts(path)]
 
 
 @needs_corpus
@@ -44,9 +43,7 @@ def test_the_corpus_agrees_with_its_reference_counts(path):
     }
     assert ({kind: found[kind] for kind in expected}, rejected) == (expected, [])
     if path.parent.name != "wire":
-        ends = of_kind(events, "run_end")
-        assert len({end.run for end in ends}) == reference["conversations"]
-        assert sum(end.success is True for end in ends) == reference.get("successes", 0)
+        assert len({end.run for end in of_kind(events, "run_end")}) == reference["conversations"]
 
 
 @needs_corpus

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.alerts.receiver import Receiver
-from tests.corpus import CORPUS, counts, files, model_swap, needs_corpus
+from tests.corpus import counts, files, model_swap, needs_corpus
 from tests.pipeline.script import SKU
 from tests.servers import free_port, up, wait_for
 from toolvitals_jobs.cli import main
@@ -68,12 +68,10 @@ def test_analyze_agrees_with_the_reference_counts(path):
         k: expected[n] for k, n in names.items()
     }
     assert report["rejected"] == 0
-
-
-@needs_corpus
-def test_steady_traffic_raises_no_incident():
-    path = CORPUS / "trajectories" / "tau-airline__gpt-4o.jsonl.gz"
-    assert json.loads(run("analyze", path, "--json").stdout)["incidents"] == []
+    assert round(report["metrics"]["success_rate"] * report["runs"]) == expected["successes"]
+    # These hold one domain each, so their traffic is steady. In tau2 the timestamps give latencies.
+    if path.name.startswith("tau"):
+        assert report["incidents"] == []
 
 
 def test_calls_lists_each_call_as_sent(sample):
@@ -120,7 +118,7 @@ def test_a_bad_line_is_named_and_costs_only_itself(sample):
     assert "2" in result.stderr.partition("sample.jsonl")[2]
 
 
-@pytest.mark.parametrize("content", [None, "", "name,age\nAda,36\n", '{"a": 1}\n'])
+@pytest.mark.parametrize("content", [None, "", "name,age\nAda,36\n", '{"name": "Ada", "role": "admin"}\n'])
 def test_a_missing_empty_or_unknown_file_is_an_error(tmp_path, content):
     if content is not None:
         (tmp_path / "input.jsonl").write_text(content)

@@ -25,12 +25,23 @@ from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.otlp import Span, spans_from_json
 
 _ITEM_TYPES: Final = ("function_call", "function_call_output", "reasoning")
+_MESSAGE_KEYS: Final = (
+    "content",
+    "parts",
+    "tool_calls",
+    "toolCalls",
+    "function_call",
+    "tool_call_id",
+    "refusal",
+)
 _NO_EXCHANGE: Final = ("messages", "contents", "tool")
 
 
 def is_message(record: Json) -> bool:
     """Whether this is one message of a conversation, and not a record in itself."""
-    return ("role" in record or record.get("type") in _ITEM_TYPES) and "messages" not in record
+    # People have roles too, and a list of them is in no known format.
+    says_something = "role" in record and not record.keys().isdisjoint(_MESSAGE_KEYS)
+    return (says_something or record.get("type") in _ITEM_TYPES) and "messages" not in record
 
 
 class RecordReader:
