@@ -91,16 +91,17 @@ def called_tool(text, task):
     return call["name"]
 
 
-def measure(model, tasks, max_tokens=MAX_TOKENS):
+def measure(model, tasks, max_tokens=MAX_TOKENS, sides=("free", "constrained")):
     """For each side, a (finished, valid, right tool) for each request."""
-    results = {"free": [], "constrained": []}
+    results = {side: [] for side in sides}
     for at in range(0, len(tasks), BATCH):
         batch, starts = tasks[at : at + BATCH], []
         for task in batch:
             cache = {}
             starts.append((model.step([model.encode(prompt(task))], [cache])[0], cache))
         grammars = [ToolGrammar(task["tools"]).decoder(model.tokenizer) for task in batch]
-        for side, decoders in (("free", [None] * len(batch)), ("constrained", grammars)):
+        for side in sides:
+            decoders = grammars if side == "constrained" else [None] * len(batch)
             for task, (text, finished) in zip(
                 batch, generate(model, starts, decoders, max_tokens), strict=True
             ):

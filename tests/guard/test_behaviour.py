@@ -159,6 +159,10 @@ def test_a_late_success_from_before_does_not_close_it(clock):
             ({"error": e}, "closed")
             for e in (ValueError("too heavy"), KeyError("A1"), "HTTP 404", "商品不存在")
         ],
+        *[
+            ({"error": e}, "closed")
+            for e in (KeyError("timeout"), StopIteration(), type("SkuNotFound", (Exception,), {})("A1"))
+        ],
         ({"result": "Error: user not found"}, "closed"),
         ({"result": "无错误"}, "closed"),
     ],

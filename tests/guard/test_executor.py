@@ -46,6 +46,11 @@ def test_an_exception_becomes_the_result_and_a_rejection_the_feedback():
     assert (rejected.ok, rejected.results, rejected.content) == (False, [], rejected.decision.feedback)
 
 
+def test_a_search_that_finds_nothing_does_not_hang_the_async_executor():
+    running = Executor(Guard(TOOLS), {"get_stock": lambda sku: next(iter(()))}).arun("get_stock", A1)
+    assert asyncio.run(asyncio.wait_for(running, 30)).content.startswith("Error: StopIteration")
+
+
 def test_a_bad_result_is_kept_from_the_model():
     class Stock(BaseModel):
         left: int

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.guard.tools import INTEGER, STOCK, TEXT, kinds, obj, ran
 from tests.guard.traffic import is_valid
 from toolvitals import Guard
+from toolvitals.formats.model import Reply
 
 NUMBER, BOOLEAN, NULL = {"type": "number"}, {"type": "boolean"}, {"type": "null"}
 INTEGERS = {"type": "array", "items": INTEGER}
@@ -97,6 +98,7 @@ def test_values(schema, sent, expected):
         ("{'sku': 'A1', 'sku': 'B2'}", REFUSED),
         ('{"sku": "A1"}{"depot": "x"}', REFUSED),
         ('{"sku": "A1"}{"sku": 5}', REFUSED),
+        ('{"sku": "A1"}{"sku": "A1", "bins": [4]}', REFUSED),
         ('{"sku": "A1"}{"sku": "B', REFUSED),
         ('{"sku": "A1",', REFUSED),
         ('"{\\"sku\\": \\"A1\\""', REFUSED),
@@ -128,6 +130,18 @@ def test_names(sent, meant):
     decision = guard.check(sent, '{"sku": "A1"}')
     assert [call.name for call in decision.calls] == ([meant] if meant else [])
     assert kinds(decision) == ["unknown_tool"]
+
+
+def test_no_arguments_at_all_do_where_none_is_required():
+    guard = Guard({"optional": obj(n=INTEGER), "needy": STOCK})
+    assert ran(guard.check("optional", None)) == [("optional", {})]
+    assert "sku is required" in guard.check("needy", None).feedback
+
+
+def test_a_call_in_unfinished_thought_does_not_run():
+    call = '<tool_call>{"name": "t", "arguments": {"sku": "A1"}}</tool_call>'
+    reply = Reply(text=f"<think>也许 {call} 或者 {call}", finish_reason="length")
+    assert Guard({"t": STOCK}).check_reply(reply) == []
 
 
 def test_repair_can_be_switched_off():

@@ -217,7 +217,8 @@ def test_a_real_model_under_the_grammar():
     except OSError as error:
         pytest.skip(f"no language model: {error}")
     shortest = sorted(requests(100), key=lambda task: len(prompt(task)))[:3]
-    assert [row[:2] for row in measure(model, shortest, max_tokens=48)["constrained"]] == [(True, True)] * 3
+    rows = measure(model, shortest, max_tokens=48, sides=["constrained"])["constrained"]
+    assert [row[:2] for row in rows] == [(True, True)] * 3
 
 
 def test_the_monitor_hears_of_the_constraint(monitor):

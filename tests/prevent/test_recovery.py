@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+import re
 import threading
 import time
 
@@ -14,6 +15,7 @@ from tests.prevent.histories import READERS, assert_valid, calls_in, entries, ex
 from tests.providers import FakeProvider, Say
 from toolvitals import Executor, Guard, RecoveryLoop, Scheduler, ToolRouter
 from toolvitals.formats.model import RawResult
+from toolvitals.guard import Call
 from toolvitals.guard.recovery import ModelCallFailed
 from toolvitals.policy import Entry, Policy
 
@@ -173,6 +175,64 @@ def test_reading_again_after_a_change_is_no_retry(chat, shop):
     assert shop.ran.count(GOOD) == 2
 
 
+def test_a_tool_that_changes_its_arguments_does_not_run_twice(chat):
+    packed, schema = [], {"properties": {"items": {"type": "array"}}}
+    functions = {"pack": lambda items: packed.append(items.pop()), "get_stock": lambda sku: 1}
+    loop = RecoveryLoop(
+        Executor(Guard([{"name": "pack", "parameters": schema}, TOOLS[0]]), functions), model="m"
+    )
+    pack = ("pack", {"items": ["甲", "乙"]})
+    result = chat.run(loop, calling(pack, BAD), calling(pack, GOOD), "done")
+    assert (packed, calls_in("openai", result.messages)[0]) == (["乙"], pack)
+
+
+def test_a_call_that_ran_is_not_run_again_by_its_fallback(shop):
+    guard, charge = Guard(TOOLS, fallbacks={"get_stock": "get_stock_mirror"}), ("charge", {})
+    script = iter([calling(GOOD, charge), calling(GOOD), Say("done")])
+
+    def respond(_):
+        for _ in range(3 if shop.ran else 0):  # Other runs meet an outage meanwhile.
+            guard.record(Call(*GOOD), error=TimeoutError())
+        return next(script)
+
+    with FakeProvider() as server:
+        server.respond = respond
+        Model("openai", server).run(shop.loop("openai", guard))
+    assert (shop.ran, guard.breaker_state("get_stock")) == ([GOOD], "open")
+
+
+def test_going_on_after_a_failed_request_runs_nothing_twice(model, shop):
+    charge = ("charge", {"amount": 5})
+    so_far = model.run(shop.loop(model.form, max_turns=1), calling(charge, BAD)).messages
+    assert model.run(shop.loop(model.form), calling(charge, GOOD), "done", messages=so_far).ok
+    assert shop.ran == [charge, GOOD]
+
+
+def test_a_harmless_read_is_fresh_after_a_change_even_in_a_retry(chat, shop):
+    script = [calling(GOOD), calling(("charge", {"amount": 5})), calling(BAD), calling(GOOD), "done"]
+    chat.run(shop.loop("openai", safe_to_retry=["get_stock"]), *script)
+    assert shop.ran.count(GOOD) == 2
+
+
+def test_a_forced_call_is_released_once_a_turn_succeeds(model, shop):
+    forcing = {
+        "anthropic": {"tool_choice": {"type": "any"}, "max_tokens": 99},
+        "bedrock": {"toolConfig": {"toolChoice": {"any": {}}}},
+        "gemini": {"config": {"tool_config": {"function_calling_config": {"mode": "ANY"}}}},
+    }.get(model.form, {"tool_choice": "required"})
+    model.server.say(calling(BAD), calling(GOOD), Say("12"))
+    shop.loop(model.form).run(model.send(), "hello", **forcing)
+    forced = [bool(re.search("tool_?choice|'ANY'", str(body), re.I)) for body in model.server.requests]
+    assert forced == [True, True, False]
+
+
+def test_blank_text_does_not_go_back(shop):
+    call = {"type": "tool_use", "id": "a", "name": "get_stock", "input": {"sku": "A1"}}
+    turns = iter([[{"type": "text", "text": "\n\n"}, call], [{"type": "text", "text": "12"}]])
+    result = shop.loop("anthropic").run(lambda **_: {"role": "assistant", "content": next(turns)}, "hello")
+    assert result.messages[1]["content"] == [call]
+
+
 def test_wrong_field_then_prose(model, shop):
     result = model.run(shop.loop(model.form), calling(BAD), *['{"sku":"A1"}'] * 10)
     assert "sku" in model.told(1)[0]
@@ -301,6 +361,16 @@ def test_references_are_filled_in_and_then_checked(model, shop, asynchronous):
     assert calls_in(model.form, result.messages) == shop.ran[::-1]
 
 
+def test_the_monitor_judges_what_a_reference_stands_for(monitor, chat, shop):
+    shop.stock = lambda sku: {"count": 12, "name": "螺丝"}
+    turns = [
+        calling(("charge", {"amount": f"$get_stock.{field}"}), GOOD) for field in ("count", "name", "no")
+    ]
+    chat.run(shop.loop("openai", scheduler=Scheduler()), *turns, "done")
+    found = [[f.kind for f in event.findings] for event in monitor("call") if event.tool == "charge"]
+    assert found == [[], ["schema_violation"], ["dependency_error"]]
+
+
 def test_a_call_that_timed_out_is_not_run_again(chat, shop):
     release = threading.Event()
     shop.stock = lambda sku: release.wait(60)
@@ -310,14 +380,17 @@ def test_a_call_that_timed_out_is_not_run_again(chat, shop):
     assert shop.ran == [GOOD]
 
 
-def test_strict_tools_with_chinese_names_are_called_by_the_name_sent(chat):
+@pytest.mark.parametrize("own_name", [None, "查库存"])
+def test_strict_tools_with_chinese_names_are_called_by_either_name(chat, own_name):
     executor = Executor(Guard([tool("查库存", 货号="string")]), {"查库存": lambda 货号: f"{货号}：12"})
 
     def respond(body):
         (sent,) = (entry["function"] for entry in body["tools"])
         assert sent["strict"]
         assert sent["name"].isascii()
-        return calling((sent["name"], {"货号": "甲"})) if len(body["messages"]) == 1 else Say("12")
+        return (
+            calling((own_name or sent["name"], {"货号": "甲"})) if len(body["messages"]) == 1 else Say("12")
+        )
 
     chat.server.respond = respond
     assert chat.run(RecoveryLoop(executor, model="small", strict=True)).ok

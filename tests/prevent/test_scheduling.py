@@ -65,6 +65,8 @@ def test_text_is_no_reference(run, text):
         ([call("a", x="$a.x")], "cycle"),
         ([call("a", x="$nobody.x")], "dangling"),
         ([call("a", x="$b#3.x"), call("b")], "dangling"),
+        ([call("a", x="$b.x[-1]"), call("b", x=[1])], "dangling"),
+        ([call("a", x="$b['x']"), call("b", x=1)], "dangling"),
         ([call("a", x="$b.missing"), call("b", x=1)], "field"),
         ([call("a", x="$b.__class__"), call("b")], "field"),
         ([{"name": "a", "arguments": "{'x': '$b.x'}"}, call("b", x=1)], "dangling"),
@@ -109,6 +111,21 @@ def test_a_hung_call_times_out_and_frees_its_slot(run):
     )
     release.set()
     assert [step.status for step in steps] == ["timed_out", "skipped", "ok"]
+
+
+def test_a_hung_sync_tool_behind_an_executor_does_not_keep_the_loop_from_closing(run):
+    release, ended = threading.Event(), threading.Event()
+    executor = Executor(Guard([tool("hang")]), {"hang": lambda: (release.wait(30), ended.set())})
+    (step,) = run(call("hang"), functions=executor, timeout=0.1)
+    assert (step.status, ended.is_set()) == ("timed_out", False)
+    release.set()
+
+
+@pytest.mark.parametrize("tools", [FUNCTIONS, Executor(Guard({"a": {}, "b": {}}), FUNCTIONS)])
+def test_the_call_that_a_length_stop_cut_off_does_not_run(tools):
+    steps = Scheduler(tools).run([call("a"), call("b")], finish_reason="max_tokens")
+    assert [step.status for step in steps] == ["ok", "failed"]
+    assert "cut off" in steps[1].feedback
 
 
 def test_results_may_be_models_or_json_text_and_tools_async(run):

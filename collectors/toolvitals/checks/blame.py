@@ -6,8 +6,10 @@ from typing import Final
 _CALLER_ERRORS: Final = frozenset(
     {"ValueError", "TypeError", "KeyError", "IndexError", "LookupError", "ValidationError", "ModelRetry"}
     | {"FileNotFoundError", "FileExistsError", "IsADirectoryError", "NotADirectoryError", "ZeroDivisionError"}
-    | {"NotFoundError", "BadRequestError", "UnprocessableEntityError", "ConflictError"}
+    | {"NotFoundError", "BadRequestError", "UnprocessableEntityError", "ConflictError", "StopIteration"}
 )
+_CALLER_NAMES = re.compile(r"NotFound|NoSuch|DoesNotExist|AlreadyExists|IntegrityError|Invalid(?!Resp|State)")
+_QUOTED = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|“[^”]*”""")
 _OUTAGE_ERRORS = re.compile(r"Timeout|Connect|Unavailable|RateLimit|ServerError|BrokenPipe")
 _OUTAGE = re.compile(
     r"timed? ?out(?! must)|"
@@ -39,6 +41,8 @@ def is_outage(error_type: str, text: str) -> bool:
     (True, False, False)
     """
     text = text[:500]
-    if _OUTAGE_ERRORS.search(error_type) or _OUTAGE.search(text):
+    blames_caller = error_type in _CALLER_ERRORS or _CALLER_NAMES.search(error_type)
+    # What such an error quotes is the model's own argument: KeyError('timeout') is no time-out.
+    if _OUTAGE_ERRORS.search(error_type) or _OUTAGE.search(_QUOTED.sub("", text) if blames_caller else text):
         return True
-    return error_type not in _CALLER_ERRORS and not _BAD_REQUEST.search(text)
+    return not blames_caller and not _BAD_REQUEST.search(text)

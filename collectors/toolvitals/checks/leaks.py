@@ -36,6 +36,8 @@ def find_leaked_calls(text: str, offered: Collection[str] | None) -> list[RawCal
     """
     # A call that the model only considered is no attempt.
     text = text.rpartition("</think>")[2]
+    if text.lstrip().startswith("<think>"):
+        return []
     if "{" not in text and "<" not in text:
         return _in_python(text, offered) if offered else []
     calls = [_named(text, match) for match in islice(_NAMED.finditer(text), MAX_LEAKS)]

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Final, cast
 
@@ -10,6 +10,7 @@ import msgspec
 
 from toolvitals.checks.arguments import read_arguments
 from toolvitals.checks.call import CheckedCall, check_call
+from toolvitals.checks.schema import format_path
 from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.collect.judge import Context, Judge
 from toolvitals.collect.matching import Calls, best_match
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 # With no run declared and no conversation in sight, the calls of one thread or task form a run.
 _IDLE_SECONDS: Final = 30.0
 _MAX_INFERRED_CALLS: Final = 50
+_REFERENCE = re.compile(r"\$\{?[^\W\d]")
 _PLACEHOLDER = re.compile(r'"<\w+>"')
 
 
@@ -129,6 +131,10 @@ class Ledger:
         check.entry, entry.layers, entry.ended = entry, (*entry.layers, "guard"), check.time
         event = entry.event
         event.guard = record = record if isinstance(record, GuardRecord) else GuardRecord(**record)
+        if event.findings and (record.reason == "dependency" or _parsed(call.arguments) != entry.arguments):
+            # The scheduler dealt with these references, and the guard has judged what they stand for.
+            places = set(_references(entry.arguments, ()))
+            event.findings = tuple(finding for finding in event.findings if finding.path not in places)
         event.findings = self._merged(event.findings, check.findings)
         event.policy_applied = tuple(dict.fromkeys((*event.policy_applied, *check.applied)))
         event.policy_held_out = tuple(dict.fromkeys((*event.policy_held_out, *check.held_out)))
@@ -246,6 +252,15 @@ class Ledger:
     def _new_turn(self) -> str:
         self._turns += 1
         return f"{self._id}-{self._turns}"
+
+
+def _references(value: Any, path: tuple[str | int, ...]) -> Iterator[str]:
+    """The paths of the values that may refer to another call's result."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _references(item, (*path, key))
+    elif isinstance(value, str) and _REFERENCE.search(value):
+        yield format_path(path)
 
 
 def _tool(toolset: Toolset | None, name: str) -> Tool | None:

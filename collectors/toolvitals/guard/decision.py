@@ -23,6 +23,8 @@ class Call:
     arguments: dict[str, Any]
     id: str = ""
     _permit: "Permit | None" = field(default=None, repr=False, compare=False)
+    _stands_for: str = field(default="", repr=False, compare=False)
+    """The tool that the model asked for, where this is its fallback."""
     _report: "Report | None" = field(default=None, repr=False, compare=False)
 
 

@@ -11,7 +11,7 @@ from toolvitals.guard import feedback
 from toolvitals.guard.core import Guard
 from toolvitals.guard.decision import Call, Decision
 from toolvitals.guard.results import shows_outage
-from toolvitals.guard.waiting import wait_for
+from toolvitals.guard.waiting import arun_tool, run_tool
 from toolvitals.text import to_json
 
 
@@ -115,29 +115,20 @@ class Executor:
                 f"{call.name} is async and an event loop is running: use `await executor.arun(...)`"
             )
         try:
-            value = wait_for(function(**call.arguments))
-        except Exception as error:
-            return self._record(call, None, error)
+            value, error = run_tool(function, call.arguments)
         except BaseException:
             self.guard.abandon(call)
             raise
-        return self._record(call, value, None)
+        return self._record(call, value, error)
 
     async def arun_call(self, call: Call) -> Result:
         """A sync tool runs in a thread, so that it does not hold up the loop."""
-        function = self._function(call.name)
         try:
-            if inspect.iscoroutinefunction(function):
-                value = function(**call.arguments)
-            else:
-                value = await asyncio.to_thread(function, **call.arguments)
-            value = await value if inspect.isawaitable(value) else value
-        except Exception as error:
-            return self._record(call, None, error)
+            value, error = await arun_tool(self._function(call.name), call.arguments)
         except BaseException:
             self.guard.abandon(call)
             raise
-        return self._record(call, value, None)
+        return self._record(call, value, error)
 
     def _function(self, name: str) -> Callable[..., Any]:
         def missing(**_: Any) -> None:

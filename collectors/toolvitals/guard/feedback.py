@@ -17,6 +17,7 @@ from toolvitals.findings import (
 from toolvitals.text import clean
 from toolvitals.tokens import FEEDBACK_MARK
 
+STILL_RUNNING: Final = "it may still have taken effect"
 _MAX_FAULTS: Final = 5
 _MAX_NAMES: Final = 15
 _MAX_ECHO: Final = 60

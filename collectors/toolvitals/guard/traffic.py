@@ -102,7 +102,7 @@ class Traffic:
         fits = name is not None and screen.accepts(name, call.arguments)
         if name and fits and self._enter(name, permit, orders):
             decision.advise(feedback.rerouted(call.name, name))
-            call.name = name
+            call.name, call._stands_for = name, call.name
             return
         reason = "policy" if self.breakers.state(call.name) == "closed" else "breaker"
         suggested = name if not fits and name in screen.toolset.tools else None

@@ -1,6 +1,5 @@
 """What the adapters share. A framework shows a model's whole turn first, and runs its calls later."""
 
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,12 +11,12 @@ from toolvitals.collect.state import current_run
 from toolvitals.findings import BAD_RESULT
 from toolvitals.formats.model import RawCall, Reply
 from toolvitals.guard import Call, Decision, Guard, RunStopped, feedback
+from toolvitals.guard.history.definitions import harmless_name
 from toolvitals.text import clean, to_json
 
 Errors = tuple[type[Exception], ...]
 
 _MAX_WAITING: Final = 10_000
-_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 @dataclass(slots=True)
@@ -136,7 +135,7 @@ def _plans(sent: RawCall, decision: Decision) -> list[Plan]:
         arguments = None if decision.reason == "truncated" else read_arguments(sent.arguments)
         if not isinstance(arguments, dict):
             arguments = {"unreadable_arguments": clean(str(sent.arguments), 200)}
-        name = _NOT_IN_A_NAME.sub("_", sent.name)[:64] if decision.reason == "unknown_tool" else sent.name
+        name = harmless_name(sent.name) if decision.reason == "unknown_tool" else sent.name
         return [Plan(name or "unknown", arguments, sent.id, None, decision.feedback, True)]
     changed = bool(decision.repairs) or decision.calls[0].name != sent.name
     return [Plan(c.name, c.arguments, c.id, c, decision.feedback, changed) for c in decision.calls]

@@ -8,13 +8,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Final
 
-from toolvitals.checks.failure_text import reported_failure, text_of
+from toolvitals.checks.failure_text import text_of
 from toolvitals.collect import active
 from toolvitals.guard.compression.stubs import stub
 from toolvitals.guard.history.exchanges import Exchange, Pair, can_leave, read_exchanges
-from toolvitals.guard.history.parts import map_parts, plain, user_text, with_result
+from toolvitals.guard.history.parts import has_failed, map_parts, plain, user_text, with_result
 from toolvitals.text import to_json
-from toolvitals.tokens import FEEDBACK_MARK
 
 # A step goes this far below the budget, so that the next is several turns away.
 _LOW_WATER: Final = 0.75
@@ -139,7 +138,7 @@ class _History:
             exchange, found = self._exchanges[position], []
             for pair in exchange.pairs:
                 if pair.result:
-                    text = stub(pair.result.content, pair.call.arguments, failed=_failed(pair))
+                    text = stub(pair.result.content, pair.call.arguments, failed=has_failed(pair.result))
                     saved = self._count(text_of(pair.result.content)) - self._count(text)
                     found += [(pair, text, saved)] if saved > 0 else []
             self._stubs[position] = found
@@ -164,18 +163,9 @@ class _History:
         self.messages[index], self._sizes[index] = messages, size
 
 
-def _failed(pair: Pair) -> bool:
-    result = pair.result
-    return result is not None and bool(
-        result.is_error
-        or reported_failure(result.content)
-        or text_of(result.content).startswith(FEEDBACK_MARK)
-    )
-
-
 def _failures(exchange: Exchange) -> list[tuple[str, str]]:
     """How each call failed; empty unless all did."""
-    if not all(map(_failed, exchange.pairs)):
+    if not all(has_failed(pair.result) for pair in exchange.pairs):
         return []
     return [(pair.call.name, text_of(pair.result.content)) for pair in exchange.pairs if pair.result]
 

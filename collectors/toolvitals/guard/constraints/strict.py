@@ -1,6 +1,5 @@
 """Tool definitions for the strict modes of OpenAI and Anthropic."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Final
@@ -10,13 +9,11 @@ from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.collect import active
 from toolvitals.digests import digest_text
 from toolvitals.guard.constraints.subset import Gap, Inexpressible, Subset
-from toolvitals.guard.history.definitions import parameters_of, write_tool
+from toolvitals.guard.history.definitions import MAX_NAME, NOT_IN_NAMES, parameters_of, write_tool
 
 STRICT_FORMS: Final = ("openai", "openai_responses", "anthropic")
 _OPENAI_A_TOOL: Final = {"properties": 5_000, "depth": 10, "enum values": 1_000, "characters": 120_000}
 _ANTHROPIC_A_REQUEST: Final = {"strict tools": 20, "optional": 24, "unions": 16}
-_NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]+")
-_MAX_NAME: Final = 64
 
 
 @dataclass(slots=True)
@@ -34,7 +31,7 @@ def strict_tools(tools: Any, provider: str = "openai") -> StrictTools:
         raise ValueError(f"strict mode is known for {', '.join(STRICT_FORMS)}, not for {provider!r}")
     result, used, toolset = StrictTools(), Counter[str](), Toolset.of(tools)
     for tool in toolset.tools.values():
-        name, description = _accepted_name(tool.name), tool.definition.description
+        name, description = accepted_name(tool.name), tool.definition.description
         if name != tool.name:
             result.names[name], description = tool.name, f"{tool.name}: {description}".removesuffix(": ")
             result.gaps.append(Gap(tool.name, "", f"is sent as {name}"))
@@ -77,9 +74,9 @@ def _subset(tool: Tool, openai: bool, used: Counter[str]) -> Subset:
     return subset
 
 
-def _accepted_name(name: str) -> str:
-    plain = _NOT_IN_NAMES.sub("_", name)
-    if plain == name and 0 < len(name) <= _MAX_NAME:
+def accepted_name(name: str) -> str:
+    plain = NOT_IN_NAMES.sub("_", name)
+    if plain == name and 0 < len(name) <= MAX_NAME:
         return name
     # The digest keeps `a.b` apart from `a_b`, and one Chinese name from another.
-    return f"{plain.strip('_')[: _MAX_NAME - 9] or 'tool'}_{digest_text(name)[:8]}"
+    return f"{plain.strip('_')[: MAX_NAME - 9] or 'tool'}_{digest_text(name)[:8]}"

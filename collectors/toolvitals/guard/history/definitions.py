@@ -1,9 +1,18 @@
 """A tool's definition in each provider's form."""
 
-from typing import Any
+import re
+from typing import Any, Final
 
 from toolvitals.checks.dialects import to_json_schema
 from toolvitals.events import ToolDefinition
+
+NOT_IN_NAMES: Final = re.compile(r"[^a-zA-Z0-9_-]+")
+MAX_NAME: Final = 64
+
+
+def harmless_name(invented: str) -> str:
+    """An invented name can hold what providers refuse in a history, such as a dot."""
+    return NOT_IN_NAMES.sub("_", invented)[:MAX_NAME] or "unknown"
 
 
 def parameters_of(tool: ToolDefinition) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Final
 
+from toolvitals.checks.failure_text import reported_failure, text_of
 from toolvitals.formats.model import RawCall, RawResult
+from toolvitals.tokens import FEEDBACK_MARK
 
 Part = dict[str, Any]
 
@@ -92,6 +94,15 @@ def result_in(part: Part) -> RawResult | None:
         content = next(iter(body.values())) if len(body) == 1 and body.keys() <= {"output", "error"} else body
         return RawResult(content, result.get("id") or "", result.get("name") or "", bool(body.get("error")))
     return None
+
+
+def has_failed(result: RawResult | None) -> bool:
+    """It is an error, or the guard's feedback stands in its place."""
+    return result is not None and bool(
+        result.is_error
+        or reported_failure(result.content)
+        or text_of(result.content).startswith(FEEDBACK_MARK)
+    )
 
 
 def with_result(part: Part, text: str) -> Part:

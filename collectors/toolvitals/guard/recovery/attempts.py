@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Final
 
 from toolvitals.checks.arguments import read_arguments
+from toolvitals.checks.failure_text import text_of
 from toolvitals.digests import digest_value
 from toolvitals.findings import FAILURES
-from toolvitals.formats.model import RawCall
+from toolvitals.formats.model import RawCall, RawResult
 from toolvitals.guard.core import Guard
 from toolvitals.guard.decision import REJECT, Call, Decision
 from toolvitals.guard.executor import Executor, Result
-from toolvitals.guard.feedback import rerouted, say
+from toolvitals.guard.feedback import STILL_RUNNING, rerouted, say
+from toolvitals.guard.history.parts import has_failed
 from toolvitals.tokens import FEEDBACK_MARK
 
 PARAMETERS: Final = "parameters"
@@ -45,10 +47,17 @@ class Answer:
     """A second try or a fallback tool gave the result."""
     ends_run: str = ""
     """The guard's reason."""
+    stands_for: str = ""
+    """The tool that the model asked for, where a breaker sent the call to its fallback."""
 
     @property
     def key(self) -> str:
         return digest_value([self.name, self.arguments])
+
+    @property
+    def keys(self) -> list[str]:
+        """The calls that this one has done the work of."""
+        return [digest_value([name, self.arguments]) for name in (self.name, self.stands_for) if name]
 
 
 Attempt = Generator[Decision | Call, Any, list[Answer]]
@@ -60,7 +69,7 @@ def attempt(
 ) -> Attempt:
     """`done` holds the calls that must not run again."""
     # Nobody is asked to confirm what will not run.
-    if not decision.calls or not all(_key(call) in done for call in decision.calls):
+    if not decision.calls or not all(_earlier(call, done) for call in decision.calls):
         decision = yield decision
     else:
         decision = replace(decision, feedback="")
@@ -74,7 +83,7 @@ def attempt(
         return [replace(unrun(sent, decision.feedback, failure), ends_run=ends_run)]
     answers = []
     for call in decision.calls:
-        if earlier := done.get(_key(call)):
+        if earlier := _earlier(call, done):
             guard.abandon(call) if earlier.failure else guard.record(call, earlier.value)
             answers.append(
                 replace(earlier, text=_noted(earlier.text, _RAN_BEFORE), reused=True, remedied=False)
@@ -88,6 +97,18 @@ def unrun(sent: RawCall, text: str, failure: str) -> Answer:
     """Broken arguments are not replayed: providers refuse every later request that holds them."""
     arguments = read_arguments(sent.arguments)
     return Answer(sent.name, arguments if isinstance(arguments, dict) else {}, text, failure)
+
+
+def timed_out(call: Call, text: str, safe: bool) -> Answer:
+    return replace(_answer(call, text), failure=UNAVAILABLE, final=not safe)
+
+
+def remembered(call: RawCall, result: RawResult) -> Answer:
+    """A call that a history shows as answered."""
+    text = text_of(result.content)
+    if has_failed(result):
+        return replace(unrun(call, text, LOGIC), final=_MAY_HAVE_ACTED in text or STILL_RUNNING in text)
+    return replace(unrun(call, text, ""), value=result.content, final=True)
 
 
 def carry_out(steps: Attempt, executor: Executor) -> list[Answer]:
@@ -122,7 +143,7 @@ def _run(guard: Guard, call: Call, safe: bool) -> Generator[Call, Result, Answer
     note = ""
     if result.unavailable and (safe or not result.withheld) and (spare := guard.fallback_for(call)):
         result, note = (yield spare), rerouted(call.name, spare.name)
-    answer = Answer(call.name, call.arguments, _noted(result.content, note), value=result.value)
+    answer = replace(_answer(call, _noted(result.content, note)), value=result.value)
     if result.ok or guard.shadow:
         return replace(
             answer, final=result.ok, remedied=result is not first, failure="" if result.ok else LOGIC
@@ -136,8 +157,12 @@ def _run(guard: Guard, call: Call, safe: bool) -> Generator[Call, Result, Answer
     )
 
 
-def _key(call: Call) -> str:
-    return Answer(call.name, call.arguments, "").key
+def _answer(call: Call, text: str) -> Answer:
+    return Answer(call.name, call.arguments, text, stands_for=call._stands_for)
+
+
+def _earlier(call: Call, done: Mapping[str, Answer]) -> Answer | None:
+    return next((done[key] for key in _answer(call, "").keys if key in done), None)
 
 
 def _noted(text: str, note: str) -> str:

@@ -19,6 +19,13 @@ class Form:
     def request(self, model: str, messages: list[Any], tools: list[Any], options: Part) -> Part:
         return {**options, "model": model, "messages": messages, **({"tools": tools} if tools else {})}
 
+    def unforced(self, options: Part) -> Part:
+        """The same options, leaving the model free to answer without a call."""
+        choice = options.get("tool_choice")
+        kind = choice.get("type") if isinstance(choice, Mapping) else choice
+        forced = kind in ("required", "function", "custom", "any", "tool")
+        return _without(options, "tool_choice") if forced else options
+
     def is_own_tool(self, tool: Any) -> bool:
         return isinstance(tool, Mapping) and any(key in tool for key in self.tool_keys)
 
@@ -74,8 +81,9 @@ class _Anthropic(Form):
         return built_in or (isinstance(tool, Mapping) and "input_schema" in tool)
 
     def reply_in(self, response: Part) -> list[Any]:
-        # An empty text block is refused on the way back in.
-        return self.calling([block for block in response.get("content") or () if block.get("text") != ""], [])
+        # A blank text block is refused on the way back in.
+        blocks = response.get("content") or ()
+        return self.calling([block for block in blocks if "text" not in block or block["text"].strip()], [])
 
     def calling(self, calls: list[Part], reasoning: list[Part]) -> list[Any]:
         return [{"role": "assistant", "content": reasoning + calls}] if calls else []
@@ -95,6 +103,9 @@ class _Bedrock(_Anthropic):
     def request(self, model: str, messages: list[Any], tools: list[Any], options: Part) -> Part:
         config = {"toolConfig": {**options.get("toolConfig", {}), "tools": tools}} if tools else {}
         return {**options, "modelId": model, "messages": messages, **config}
+
+    def unforced(self, options: Part) -> Part:
+        return {**options, "toolConfig": _without(options.get("toolConfig", {}), "toolChoice")}
 
     def is_own_tool(self, tool: Any) -> bool:
         return isinstance(tool, Mapping) and "toolSpec" in tool
@@ -121,6 +132,16 @@ class _Gemini(Form):
         config = {**plain(options.get("config") or {}), "tools": tools}
         return {**options, "model": model, "contents": messages, "config": config}
 
+    def unforced(self, options: Part) -> Part:
+        config = plain(options.get("config") or {})
+        about_tools = plain(config.get("tool_config") or {})
+        if plain(about_tools.get("function_calling_config") or {}).get("mode") not in ("ANY", "any"):
+            return options
+        return {
+            **options,
+            "config": {**config, "tool_config": _without(about_tools, "function_calling_config")},
+        }
+
     def reply_in(self, response: Part) -> list[Any]:
         content = (response.get("candidates") or [{}])[0].get("content") or {}
         return self.calling(content.get("parts") or [], [])
@@ -138,6 +159,10 @@ class _Gemini(Form):
 
     def answering(self, results: list[Part]) -> list[Any]:
         return [{"role": "user", "parts": results}]
+
+
+def _without(options: Part, key: str) -> Part:
+    return {name: value for name, value in options.items() if name != key}
 
 
 FORMS: Final = {form.name: form for form in (Form(), _Responses(), _Anthropic(), _Bedrock(), _Gemini())}

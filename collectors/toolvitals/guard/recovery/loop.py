@@ -15,7 +15,7 @@ from toolvitals.guard.executor import Executor
 from toolvitals.guard.feedback import say
 from toolvitals.guard.history.parts import call_in, parts_of, plain, user_text
 from toolvitals.guard.recovery.forms import FORMS
-from toolvitals.guard.recovery.offering import all_tools, write_tools
+from toolvitals.guard.recovery.offering import all_tools, names_sent, write_tools
 from toolvitals.guard.recovery.progress import LoopResult, Progress
 from toolvitals.guard.recovery.turn import Turn
 from toolvitals.guard.routing import ToolRouter
@@ -119,14 +119,17 @@ class _Run:
         self._form, self._guard = FORMS[loop.provider], loop.executor.guard
         given = [messages] if isinstance(messages, str) else messages
         history = [self._form.text(message) if isinstance(message, str) else message for message in given]
-        self.progress = Progress(history, self._guard.toolset.tools)
+        self.progress = Progress(history, self._guard.toolset.tools, loop.safe_to_retry)
         self.status = ""
-        requests = [text for text in map(user_text, history) if text and not text.startswith(FEEDBACK_MARK)]
-        self._query = requests[-1] if requests else ""
+        texts = enumerate(map(user_text, history))
+        requests = [(at, text) for at, text in texts if text and not text.startswith(FEEDBACK_MARK)]
+        asked_at, self._query = requests[-1] if requests else (-1, "")
+        self._sent_as = names_sent(self._guard, loop.strict)
+        self._own_names = {sent: name for name, sent in self._sent_as.items()}
+        self.progress.resume(asked_at, self._own_names)
         self._offer = loop.router.conversation(loop.k) if loop.router else None
         self._model, self._on_fallback = loop.model, False
         self._turns = self._retries = self._failed_turns = self._remedies = self._saved = 0
-        self._sent_as: dict[str, str] = {}
         self._response: Any = None
         self._reply = Reply()
         self._said: list[Any] = []
@@ -136,14 +139,13 @@ class _Run:
         if active() and len(history) != len(self.progress.messages):
             self._saved += len(to_json(self.progress.messages)) - len(to_json(history))
         if self._offer:
-            own_names = {sent: name for name, sent in self._sent_as.items()}
             calls = (call_in(part) for message in history for part in parts_of(message))
             tools = self._offer.select(
-                self._query, in_use=[own_names.get(c.name, c.name) for c in calls if c]
+                self._query, in_use=[self._own_names.get(c.name, c.name) for c in calls if c]
             )
         else:
             tools = all_tools(self._guard)
-        tools, self._sent_as = write_tools(tools, self._guard, self._form, loop.strict)
+        tools = write_tools(tools, self._guard, self._form, loop.strict)
         self._model = (self._on_fallback and loop.fallback_model) or self._guard.choose_model(loop.model)
         self._turns += 1
         history = compress(history, loop.budget) if loop.budget else history
@@ -166,9 +168,8 @@ class _Run:
                 replies[0],
                 self._form.reply_in(plain(response)),
             )
-        own_names = {sent: name for name, sent in self._sent_as.items()}
         for call in self._reply.calls:
-            call.name = own_names.get(call.name, call.name)
+            call.name = self._own_names.get(call.name, call.name)
         if self._reply.refusal is not None:
             self.status = "refused"
             return None
@@ -195,6 +196,9 @@ class _Run:
         else:
             self._note(answers[0].text)
         self._remedies += sum(answer.remedied for answer in answers)
+        if not self.progress.failing:
+            # A model that must always call can never answer, and would repeat what it has done.
+            self._options = self._form.unforced(self._options)
         router = self._loop.router
         if router and self._loop.learn and self._turns == 1:
             for answer in answers:
@@ -225,7 +229,7 @@ class _Run:
         )
 
     def _note(self, text: str) -> None:
-        said = self._form.text(self._reply.text or "(a call that could not be read)", from_model=True)
+        said = self._form.text(self._reply.text.strip() or "(a call that could not be read)", from_model=True)
         self.progress.add_note([said, self._form.text(text)])
 
     def _decide(self, ended_by: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolvitals.guard.constraints import strict_tools
+from toolvitals.guard.constraints.strict import accepted_name, strict_tools
 from toolvitals.guard.core import Guard
 from toolvitals.guard.history.definitions import parameters_of, write_tool
 from toolvitals.guard.recovery.forms import Form
@@ -16,17 +16,22 @@ def all_tools(guard: Guard) -> list[Any]:
     return nameless + [given.get(tool.name, tool) for tool in guard.toolset.definitions]
 
 
-def write_tools(tools: list[Any], guard: Guard, form: Form, strict: bool) -> tuple[list[Any], dict[str, str]]:
-    """The definitions to send, and the name under which each renamed tool is sent."""
+def names_sent(guard: Guard, strict: bool) -> dict[str, str]:
+    """The name under which strict mode sends each tool."""
+    tools = guard.toolset.definitions if strict else ()
+    return {tool.name: accepted_name(tool.name) for tool in tools if tool.parameters is not None}
+
+
+def write_tools(tools: list[Any], guard: Guard, form: Form, strict: bool) -> list[Any]:
     entries, nameless = read_catalogue(tools)
     written = guard.offer([_in_form(entry, form) for entry in entries])
     if not strict:
-        return regrouped(nameless + written), {}
+        return regrouped(nameless + written)
     described = [entry.definition.parameters is not None for entry in entries]
     made = strict_tools([tool for tool, has in zip(written, described, strict=True) if has], form.name)
     stricter = iter(made.tools)
     written = [next(stricter) if has else tool for tool, has in zip(written, described, strict=True)]
-    return nameless + written, {name: sent for sent, name in made.names.items()}
+    return nameless + written
 
 
 def _in_form(entry: Entry, form: Form) -> Any:

@@ -1,11 +1,11 @@
 """What one run of the loop has done: its history, its open failures and the calls that are spent."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from toolvitals.guard.history.exchanges import without_calls
-from toolvitals.guard.recovery.attempts import PARAMETERS, Answer
+from toolvitals.guard.history.exchanges import read_exchanges, without_calls
+from toolvitals.guard.recovery.attempts import PARAMETERS, Answer, remembered
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,13 +36,13 @@ class _Failure:
 
 
 class Progress:
-    def __init__(self, messages: Sequence[Any], tools: Collection[str]) -> None:
+    def __init__(self, messages: Sequence[Any], tools: Collection[str], safe: Collection[str]) -> None:
         self.messages = list(messages)
         """Everything, failed attempts included."""
         self.failing = False
         """The last turn made no progress, or some call of it failed."""
         self.recovered = 0
-        self._tools = tools
+        self._tools, self._safe = tools, safe
         self._open: list[_Failure] = []
         self._done: dict[str, Answer] = {}
         self._repaired: set[tuple[int, int]] = set()
@@ -75,11 +75,26 @@ class Progress:
         self.failing = True
 
     def add_turn(self, messages: list[Any], answers: list[Answer]) -> None:
-        start = len(self.messages)
+        self._take_in(len(self.messages), answers)
         self.messages += messages
+
+    def resume(self, since: int, own_names: Mapping[str, str]) -> None:
+        """Take in the calls that the given history has made since the user's request, at this index."""
+        for exchange in read_exchanges(self.messages):
+            if exchange.start > since and exchange.pairs and all(pair.result for pair in exchange.pairs):
+                answers = [remembered(pair.call, pair.result) for pair in exchange.pairs if pair.result]
+                self._take_in(
+                    exchange.start, [replace(a, name=own_names.get(a.name, a.name)) for a in answers]
+                )
+        self.recovered = 0
+
+    def _take_in(self, start: int, answers: list[Answer]) -> None:
+        fresh = [answer for answer in answers if answer.final and not answer.reused]
+        if any(answer.name not in self._safe for answer in fresh):
+            # What a harmless tool read in an earlier turn may have been changed since.
+            self._done = {k: a for k, a in self._done.items() if a.name not in self._safe}
+        self._done.update({key: answer for answer in fresh for key in answer.keys})
         for answer in answers:
-            if answer.final and not answer.reused:
-                self._done[answer.key] = answer
             if not answer.failure and not answer.reused:
                 self._repair(answer)
         self._open += [_Failure(start, at, answer) for at, answer in enumerate(answers) if answer.failure]

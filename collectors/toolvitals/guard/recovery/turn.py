@@ -1,15 +1,15 @@
 """One turn of calls: deciding on them, running them, and writing them into the history."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from toolvitals.checks.arguments import LENGTH_STOPS, read_arguments
+from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.state import new_id
 from toolvitals.formats.model import RawCall, Reply
 from toolvitals.guard.decision import Call, Decision
 from toolvitals.guard.executor import Executor
+from toolvitals.guard.history.definitions import harmless_name
 from toolvitals.guard.history.parts import Part, call_in, is_signed, map_parts, parts_of, with_call
 from toolvitals.guard.recovery import attempts
 from toolvitals.guard.recovery.attempts import Answer, Attempt
@@ -19,14 +19,12 @@ from toolvitals.guard.scheduling.running import Outcome
 from toolvitals.guard.scheduling.scheduler import Scheduler, plan_calls, report_unrun
 from toolvitals.text import to_json
 
-_NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
-
 
 class Turn:
     def __init__(self, executor: Executor, scheduler: Scheduler | None, reply: Reply) -> None:
         self._executor, self._scheduler, self._guard = executor, scheduler, executor.guard
-        self.sent, self._finish_reason = reply.calls, reply.finish_reason
-        self._plan = plan_calls(reply.calls) if scheduler and reply.calls else None
+        self.sent = reply.calls
+        self._plan = plan_calls(reply.calls, reply.finish_reason) if scheduler and reply.calls else None
         # A call with references is checked once they are filled in.
         now = [at for at in range(len(self.sent)) if not self._plan or self._plan.is_independent(at)]
         reply = replace(reply, calls=[self.sent[at] for at in now])
@@ -93,7 +91,7 @@ class Turn:
             if (given := call_in(part)) is None:
                 return [part]
             name = self.sent[waiting[0]].name if waiting else None
-            if name is None or given.name != sent_as.get(name, name):
+            if name is None or given.name not in (name, sent_as.get(name)):
                 return [part] if given.name or given.id else []  # A built-in tool's call, or padding.
             first, *split = self._answers[waiting.pop(0)]
             return [written(first, part, given), *(written(a, form.blank_call, RawCall("")) for a in split)]
@@ -108,20 +106,14 @@ class Turn:
         return [*said, *form.answering(results)] if results else []
 
     def _name(self, name: str, sent_as: Mapping[str, str]) -> str:
-        """An invented name can hold what providers refuse in a history, such as a dot."""
-        if name in self._guard.toolset.tools:
-            return sent_as.get(name, name)
-        return _NOT_IN_NAMES.sub("_", name)[:64] or "unknown"
+        return sent_as.get(name, name) if name in self._guard.toolset.tools else harmless_name(name)
 
     def _attempt(self, index: int, done: Mapping[str, Answer], safe: Collection[str]) -> Attempt:
         sent = self.sent[index]
         if self._plan and index not in self._decisions:
-            # A call that was cut off stays so, though what there is of it reads well.
-            cut = self._finish_reason in LENGTH_STOPS and index == len(self.sent) - 1
-            sent = replace(sent, arguments=self._plan.steps[index].arguments)
-            decision = self._guard.check(
-                sent.name, sent.arguments, self._finish_reason if cut else None, None, sent.id
-            )
+            step = self._plan.steps[index]
+            sent = replace(sent, arguments=step.arguments)
+            decision = self._guard.check(sent.name, sent.arguments, step.finish_reason, None, sent.id)
         else:
             decision = self._decisions[index]
         return attempts.attempt(self._guard, sent, decision, done, safe)
@@ -141,8 +133,7 @@ class Turn:
                 calls = self._decisions[index].calls if index in self._decisions else []
                 calls = calls or [Call(step.name, step.arguments)]
                 self._answers[index] = [
-                    Answer(c.name, c.arguments, step.feedback, attempts.UNAVAILABLE, final=c.name not in safe)
-                    for c in calls
+                    attempts.timed_out(call, step.feedback, call.name in safe) for call in calls
                 ]
             elif index not in self._answers:
                 self._answers[index] = [attempts.unrun(self.sent[index], step.feedback, attempts.PARAMETERS)]

@@ -1,6 +1,7 @@
 """From one broken call to the call, or calls, that it can only have meant."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Final
 
 from toolvitals.checks.arguments import parse_json, read_arguments
@@ -32,7 +33,9 @@ def repair_call(
     name: str, arguments: Any, toolset: Toolset, finish_reason: str | None = None
 ) -> Repaired | None:
     """None where the name or the arguments have no single reading. Not for use after a length stop."""
-    repair = _Repair(toolset, may_close=(finish_reason or "").lower() in _FINISHED)
+    repair = _Repair(
+        toolset, may_close=str(getattr(finish_reason, "value", finish_reason) or "").lower() in _FINISHED
+    )
     try:
         if name.strip() in _PARALLEL_WRAPPERS and name.strip() not in toolset.tools:
             repair.unwrap_parallel(arguments)
@@ -72,7 +75,8 @@ class _Repair:
         if not isinstance(schema, Schema):
             self.result.calls += [(name, part) for part in self._objects(arguments)]
             return
-        if arguments in (None, "null") and not schema.declared:
+        # Gemini's SDK gives None for a call without arguments.
+        if arguments is None or (isinstance(arguments, str) and arguments == "null" and not schema.declared):
             self.note("null_dropped")
             arguments = {}
         for part in self._objects(arguments):
@@ -122,7 +126,10 @@ class _Repair:
         self.note("calls_split")
         # A stream may open with an empty object, or send the same arguments again.
         values = values[1:] if values[:1] == [{}] else values
-        return _separate_calls(list({digest_value(value): value for value in values}.values()))
+        calls = _separate_calls(list({digest_value(value): value for value in values}.values()))
+        if any(first.items() < then.items() for first, then in pairwise(calls)):
+            raise ValueError("two calls, or one that a stream sent again as it grew")
+        return calls
 
     def _unwrap(self, name: str, arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
         """Arguments inside an envelope such as {"name": ..., "arguments": {...}}."""

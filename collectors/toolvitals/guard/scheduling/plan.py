@@ -28,6 +28,8 @@ class Step:
     feedback: str = ""
     """For the model, unless the status is `ok`."""
     seconds: float = 0.0
+    finish_reason: str | None = None
+    """The turn's, on its last call: no other can be cut off by it."""
 
     @property
     def ok(self) -> bool:

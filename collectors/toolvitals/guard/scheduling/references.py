@@ -75,6 +75,13 @@ class References:
             return look_up(Reference(dangling["call"]))
 
         def as_text(match: re.Match[str]) -> str:
+            # Following only the first part of `$a.items[-1]` would paste the whole list in.
+            if (
+                not match["brace"]
+                and (match["path"] or not match.start())
+                and value.startswith("[", match.end())
+            ):
+                raise DependencyError(f"in {value[:100]}, only .field and [number] can follow a call")
             # Within longer text a bare `$name` is more likely a shell variable.
             if not match["path"] and not match["brace"]:
                 return match[0]

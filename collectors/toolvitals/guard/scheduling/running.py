@@ -1,15 +1,14 @@
 """Running a plan's calls as soon as each can start, in threads or in tasks."""
 
 import asyncio
-import contextvars
-import threading
 import time
 from collections.abc import Awaitable, Callable
 from concurrent import futures
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from toolvitals.guard.feedback import STILL_RUNNING, say
 from toolvitals.guard.scheduling.plan import Plan, Step
-from toolvitals.tokens import FEEDBACK_MARK
+from toolvitals.guard.waiting import in_thread
 
 Outcome = Callable[[Step], None]
 """Writes what happened into a step. Only the driver applies it, so a call that ends late changes nothing."""
@@ -38,21 +37,6 @@ async def adrive(
             task.cancel()
 
 
-def in_thread(function: Callable[..., Any], *arguments: Any) -> futures.Future[Any]:
-    """Not a pool: that would keep the process alive for a tool that never returns."""
-    future: futures.Future[Any] = futures.Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(function(*arguments))
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return future
-
-
 def _top_up(
     plan: Plan,
     running: dict[Pending, tuple[int, float]],
@@ -77,7 +61,7 @@ def _collect(plan: Plan, running: dict[Pending, tuple[int, float]], timeout: flo
         elif seconds >= timeout:
             future.cancel()
             step.status, step.error = "timed_out", TimeoutError(f"no answer within {timeout:g} s")
-            step.feedback = f"{FEEDBACK_MARK}{step.name} gave {step.error}; it may still have taken effect."
+            step.feedback = say(f"{step.name} gave {step.error}; {STILL_RUNNING}.")
         else:
             continue
         step.seconds = seconds

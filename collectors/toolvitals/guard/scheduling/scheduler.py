@@ -1,13 +1,11 @@
 """The scheduler: a turn's calls, each started as soon as its inputs exist."""
 
-import asyncio
-import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolvitals.checks.arguments import read_arguments
+from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, read_arguments
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect import active, state
 from toolvitals.events import GuardRecord
@@ -18,8 +16,8 @@ from toolvitals.guard.decision import REJECT
 from toolvitals.guard.executor import Execution, Executor
 from toolvitals.guard.history.parts import call_in, plain
 from toolvitals.guard.scheduling.plan import Plan, Step
-from toolvitals.guard.scheduling.running import Outcome, adrive, drive, in_thread
-from toolvitals.guard.waiting import wait_for
+from toolvitals.guard.scheduling.running import Outcome, adrive, drive
+from toolvitals.guard.waiting import arun_tool, run_tool
 
 Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
@@ -47,17 +45,17 @@ class Scheduler:
         if not isinstance(tools, Executor):
             self._functions = tools if isinstance(tools, Mapping) else {f.__name__: f for f in tools}
 
-    def run(self, calls: Iterable[Any]) -> list[Step]:
+    def run(self, calls: Iterable[Any], finish_reason: str | None = None) -> list[Step]:
         """One step for each call, in order. A call is in a provider's form, or has `name` and `arguments`."""
         sent = [_read(call) for call in calls]
-        plan = plan_calls(sent)
+        plan = plan_calls(sent, finish_reason)
         self.drive(plan, lambda index: self._work(replace(plan.steps[index])))
         report_unrun(plan, sent, self._executor.guard.toolset if self._executor else None)
         return list(plan.steps)
 
-    async def arun(self, calls: Iterable[Any]) -> list[Step]:
+    async def arun(self, calls: Iterable[Any], finish_reason: str | None = None) -> list[Step]:
         sent = [_read(call) for call in calls]
-        plan = plan_calls(sent)
+        plan = plan_calls(sent, finish_reason)
         await self.adrive(plan, lambda index: self._awork(replace(plan.steps[index])))
         report_unrun(plan, sent, self._executor.guard.toolset if self._executor else None)
         return list(plan.steps)
@@ -74,39 +72,41 @@ class Scheduler:
 
     def _work(self, step: Step) -> Outcome:
         if self._executor:
-            return _executed(self._executor.run(step.name, step.arguments, call_id=step.id))
-        try:
-            return _returned(wait_for(self._call(step)), None)
-        except Exception as error:
+            return _executed(self._executor.run(step.name, step.arguments, step.finish_reason, None, step.id))
+        if error := self._fault(step):
             return _returned(None, error)
+        return _returned(*run_tool(self._functions[step.name], step.arguments))
 
     async def _awork(self, step: Step) -> Outcome:
         if self._executor:
-            return _executed(await self._executor.arun(step.name, step.arguments, call_id=step.id))
-        try:
-            is_async = inspect.iscoroutinefunction(self._functions.get(step.name))
-            value = self._call(step) if is_async else await asyncio.wrap_future(in_thread(self._call, step))
-            return _returned(await value if inspect.isawaitable(value) else value, None)
-        except Exception as error:
+            return _executed(
+                await self._executor.arun(step.name, step.arguments, step.finish_reason, None, step.id)
+            )
+        if error := self._fault(step):
             return _returned(None, error)
+        return _returned(*await arun_tool(self._functions[step.name], step.arguments))
 
-    def _call(self, step: Step) -> Any:
+    def _fault(self, step: Step) -> Exception | None:
+        """Why a call that no guard checks cannot run."""
         if step.name not in self._functions:
-            raise LookupError(f"there is no tool named {step.name[:100]}")
+            return LookupError(f"there is no tool named {step.name[:100]}")
+        if step.finish_reason in LENGTH_STOPS:
+            return ValueError(CUT_OFF.message)
         if not isinstance(step.arguments, dict):
-            raise ValueError("the arguments are not one JSON object")
-        return self._functions[step.name](**step.arguments)
+            return ValueError("the arguments are not one JSON object")
+        return None
 
 
-def plan_calls(calls: Sequence[RawCall]) -> Plan:
+def plan_calls(calls: Sequence[RawCall], finish_reason: str | None) -> Plan:
     """Arguments that cannot be read stay as they are, for the guard to repair or refuse."""
     read = [call.arguments if call.malformed else read_arguments(call.arguments) for call in calls]
-    return Plan(
-        [
-            Step(call.name, call.arguments if isinstance(arguments, Finding) else arguments, call.id)
-            for call, arguments in zip(calls, read, strict=True)
-        ]
-    )
+    steps = [
+        Step(call.name, call.arguments if isinstance(arguments, Finding) else arguments, call.id)
+        for call, arguments in zip(calls, read, strict=True)
+    ]
+    if steps:
+        steps[-1].finish_reason = finish_reason
+    return Plan(steps)
 
 
 def report_unrun(plan: Plan, sent: Sequence[RawCall], toolset: Toolset | None) -> None:
