@@ -39,8 +39,8 @@ class Units:
         # A task that was run four times weighs as much as one that was run once.
         self._weight = 1 / np.bincount(self._unit)[self._unit]
 
-    def ratio(self, hits: Floats, totals: Floats) -> Estimate | None:
-        """Both are by run."""
+    def ratio(self, hits: Floats, totals: Floats, around: float | None = None) -> Estimate | None:
+        """Both are by run. Units are measured against the ratio itself, or against `around`."""
         hits, totals = (
             np.bincount(self._unit, counts * self._weight, self._count).astype(np.float64)
             for counts in (hits, totals)
@@ -49,7 +49,8 @@ class Units:
             return None
         value = hits.sum() / total
         # What leaving the unit out would change. A long run pulls the estimate towards itself.
-        influence = (hits - value * totals) / np.where(totals < total, total - totals, total)
+        centre = value if around is None else around
+        influence = (hits - centre * totals) / np.where(totals < total, total - totals, total)
         return Estimate(float(value), influence, int(np.count_nonzero(totals)))
 
     def column(self, name: str) -> Floats:
@@ -93,11 +94,12 @@ class _Mix:
                 self.entries[key].append((at, count))
         self._totals: dict[str, Floats] = {}
 
-    def share(self, key: str) -> Estimate | None:
+    def counts(self, key: str) -> tuple[Floats, Floats]:
+        """By run: the calls in this category, and those in its group."""
         group = _group(key)
         if group not in self._totals:
             self._totals[group] = self._by_run([other for other in self.entries if _group(other) == group])
-        return self._side.ratio(self._by_run([key]), self._totals[group])
+        return self._by_run([key]), self._totals[group]
 
     def _by_run(self, keys: list[str]) -> Floats:
         entries = np.array([entry for key in keys for entry in self.entries.get(key, ())], np.intp).reshape(
@@ -114,7 +116,11 @@ def shares(a: Units, b: Units, name: str) -> Iterator[tuple[str, Estimate, Estim
     rivals = Counter(map(_group, runs))
     # A group with one category cannot differ, so it comes last.
     for key in sorted(runs, key=lambda key: (rivals[_group(key)] == 1, -runs[key], key))[:_CATEGORIES]:
-        if (one := first.share(key)) and (other := second.share(key)):
+        (hits_a, totals_a), (hits_b, totals_b) = first.counts(key), second.counts(key)
+        # A few looping runs can fill a mix and all fall on one side, where they look usual. Measured
+        # against the share of both sides together, they show as the exceptions that they are.
+        pooled = float((hits_a.sum() + hits_b.sum()) / (totals_a.sum() + totals_b.sum()))
+        if (one := a.ratio(hits_a, totals_a, pooled)) and (other := b.ratio(hits_b, totals_b, pooled)):
             yield key.lstrip("\t").replace("\t", ": "), one, other
 
 
