@@ -7,22 +7,29 @@ from typing import Any
 import msgspec
 
 _encode_sorted = msgspec.json.Encoder(order="sorted", enc_hook=repr).encode
+# Copying a hash is quicker than setting one up.
+_new_hash = blake2b(digest_size=8).copy
 
 
 def digest_text(text: str) -> str:
-    return blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
+    digest = _new_hash()
+    digest.update(text.encode("utf-8", "surrogatepass"))
+    return digest.hexdigest()
 
 
 def digest_value(value: Any) -> str:
     """Digest a JSON value, whatever the order of its keys."""
+    digest = _new_hash()
     try:
-        return blake2b(_encode_sorted(value), digest_size=8).hexdigest()
+        digest.update(_encode_sorted(value))
     except (UnicodeError, TypeError):
         # Lone surrogates and keys that are not text.
         return digest_text(json.dumps(value, default=repr, skipkeys=True))
+    return digest.hexdigest()
 
 
 def call_key(agent: str, environment: str, run: str, turn: str, position: int) -> int:
     """The id of a call. Provider ids repeat, and the time of import must not matter."""
-    identity = f"{agent}\0{environment}\0{run}\0{turn}\0{position}"
-    return int.from_bytes(blake2b(identity.encode("utf-8", "surrogatepass"), digest_size=8).digest())
+    digest = _new_hash()
+    digest.update(f"{agent}\0{environment}\0{run}\0{turn}\0{position}".encode("utf-8", "surrogatepass"))
+    return int.from_bytes(digest.digest())

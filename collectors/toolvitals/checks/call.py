@@ -1,8 +1,9 @@
 """The checks of one call. The same bad call gets the same findings on every route."""
 
-from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
+
+from msgspec import Struct
 
 from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, MALFORMED_STOPS, read_arguments
 from toolvitals.checks.schema import MAX_FINDINGS, Schema, format_path
@@ -12,8 +13,7 @@ from toolvitals.formats.model import UNKNOWN, RawCall
 from toolvitals.text import clean
 
 
-@dataclass(slots=True)
-class CheckedCall:
+class CheckedCall(Struct):
     findings: list[Finding]
     arguments: dict[str, Any] | None = None
     """None when they are unknown, or not one whole JSON object."""

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, Final
 
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\s_\-]+")
 INFINITY: Final = float("inf")
-_RANGES: Final = (
+_RANGES: Final[tuple[tuple[str, float, float], ...]] = (
     (
         r"limit|(page|result)_?(size|limit)|per_?page|(max|num|n)_(results|items|rows|records)|top_[kn]",
         1,
@@ -18,6 +19,7 @@ _RANGES: Final = (
     (r"month|月份", 0, 12),
     (r"page(_number)?|页码", 0, INFINITY),
 )
+_ranged_name = re.compile("|".join(f"(?P<range{at}>{each[0]})" for at, each in enumerate(_RANGES))).fullmatch
 _SPECIAL_NUMBER = re.compile(r"(?<![\w.])(?:-1|0)(?![\w.]\d|\d)")
 _NOT_A_COUNT = re.compile(
     r"credit|spend|amount|price|dollar|byte|integra|upper|lower|bound|speed|金额|额度", re.I
@@ -58,10 +60,12 @@ _OPPOSITES: Final = (
     ("最小", "最大"),
     ("最低", "最高"),
 )
+_may_open_range = re.compile("|".join(first for first, _ in _OPPOSITES)).search
 # Other numbers may run either way: from one account to another, from a start speed to an end speed.
 _RISING_NUMBERS = re.compile(r"min|最[小低]|year|date|timestamp|line|page|年")
 
 
+@lru_cache(maxsize=4_096)
 def snake_case(name: str) -> str:
     """
     >>> snake_case("checkInDate")
@@ -79,9 +83,9 @@ def id_format(name: str, described: str) -> tuple[re.Pattern[str], str] | None:
 
 
 def usual_range(name: str, described: str, forms: list[dict[str, Any]]) -> tuple[float, float]:
-    low, high = next(
-        ((low, high) for names, low, high in _RANGES if re.fullmatch(names, name)), (-INFINITY, INFINITY)
-    )
+    if not (match := _ranged_name(name)):
+        return -INFINITY, INFINITY
+    low, high = _RANGES[int((match.lastgroup or "").removeprefix("range"))][1:]
     if name == "limit" and _NOT_A_COUNT.search(described):
         return -INFINITY, INFINITY
     if low == 1:  # "0 for no limit"
@@ -98,7 +102,7 @@ def bounding_pairs(listed: dict[str, str]) -> Iterator[tuple[str, str, bool]]:
     """Parameters that bound a range, and whether numbers in them must rise."""
     by_words = {f"_{words}_": key for key, words in listed.items()}
     for words, key in by_words.items():
-        for first, last in _OPPOSITES:
+        for first, last in _OPPOSITES if _may_open_range(words) else ():
             if first in words:
                 edge = "_" if first.isascii() else ""
                 other = by_words.get(words.replace(edge + first + edge, edge + last + edge), key)

@@ -128,8 +128,9 @@ def reported_failure(content: Any) -> str | None:
     >>> reported_failure("查询失败"), reported_failure("无错误"), reported_failure("3 error logs archived")
     ('查询失败', None, None)
     """
-    if isinstance(content, str) or _is_text_blocks(content):
+    if isinstance(content, list) and _is_text_blocks(content):
         content = text_of(content)
+    if isinstance(content, str):
         return content if _value_failed(_decoded(content)) else None
     return to_json(content) if _value_failed(content) else None
 

@@ -4,10 +4,11 @@ import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 from urllib.parse import unquote
 
 Form = dict[str, Any]
+_BRANCHING: Final = frozenset({"$ref", "allOf", "anyOf", "oneOf", "then", "else"})
 
 
 class Outline:
@@ -21,6 +22,8 @@ class Outline:
 
     def forms(self, *nodes: Any) -> list[Form]:
         """These subschemas and all that may apply to the same value."""
+        if len(nodes) == 1 and isinstance(nodes[0], dict) and _BRANCHING.isdisjoint(nodes[0]):
+            return [nodes[0]]
         found: dict[int, Form] = {}
         pending = list(reversed(nodes))
         while pending:

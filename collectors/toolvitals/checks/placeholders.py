@@ -32,6 +32,7 @@ _MARKUP = re.compile(
 _NOTHING = re.compile(r"(?!)")
 
 
+@lru_cache(maxsize=4_096)
 def placeholder_pattern(name: str) -> re.Pattern[str]:
     """Matches the placeholders for a parameter with this snake-case name."""
     return _NOTHING if _MARKUP.fullmatch(name) else _compile(bool(_IDENTIFIER.fullmatch(name)))

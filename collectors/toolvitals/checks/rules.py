@@ -47,15 +47,13 @@ class Rules:
         self._usuals: dict[str, Usual] = {}
         self._items: Rules | None = None
         self._listed = {key: snake_case(key) for form in forms for key in schema.properties(form)}
-        self._pairs = tuple(bounding_pairs(self._listed))
-        described = " ".join(str(form.get("description", "")) for form in forms)
-        # What the tool's author lists or gives as a default is right, however it looks.
-        self._chosen = any("enum" in form or "const" in form for form in forms)
-        self._defaults = [form["default"] for form in forms if "default" in form]
+        self._pairs = tuple(bounding_pairs(self._listed)) if len(self._listed) > 1 else ()
+        self._described = described = " ".join([str(form.get("description", "")) for form in forms])
         self._placeholder = placeholder_pattern(name)
         self._dated = not NEVER_A_DATE.fullmatch(name)
-        self._historical = bool(HISTORICAL.search(described))
-        self._format = None if any("pattern" in form for form in forms) else id_format(name, described)
+        self._format = id_format(name, described)
+        if self._format and any("pattern" in form for form in forms):
+            self._format = None
         self._usual = _usual_text(self._placeholder, self._format and self._format[0], self._dated)
         self._low, self._high = usual_range(name, described, forms)
 
@@ -90,7 +88,11 @@ class Rules:
         for key, value in members.items():
             usual = self._usuals.get(key) or self._member(key)
             # Most values are passed here, since a method call would cost more than the test.
-            if usual is None or (type(value) is str and usual[0](value)):
+            if usual is None or (
+                usual[0](value)
+                if type(value) is str
+                else type(value) is int and usual[1] <= value <= usual[2]
+            ):
                 continue
             if found := self._members[key]._value(value):
                 problems += [([key, *path], rule, expected, got) for path, rule, expected, got in found]
@@ -115,15 +117,22 @@ class Rules:
             return self._problems(value)
         else:
             return self._array(value) if kind is list else None
-        if problem is None or self._chosen or value in self._defaults:
+        if problem is None or self._is_given(value):
             return None
         return [([], *problem, value)]
+
+    def _is_given(self, value: Any) -> bool:
+        """What the tool's author lists or gives as a default is right, however it looks."""
+        return any(
+            "enum" in form or "const" in form or ("default" in form and form["default"] == value)
+            for form in self._forms
+        )
 
     def _text(self, text: str) -> tuple[str, str] | None:
         if self._placeholder.fullmatch(text):
             return "placeholder", "expected the real value, not a placeholder"
         if self._dated and (date := LOOKS_LIKE_DATE(text)):
-            expected = date_problem(date, historical=self._historical)
+            expected = date_problem(date, historical=bool(HISTORICAL.search(self._described)))
             return ("date", expected) if expected else None
         if self._format and not self._format[0].fullmatch(text):
             return "id_format", f"expected {self._format[1]}"

@@ -63,9 +63,12 @@ class Schema(Outline):
             self._with_formats = self._compile(formats=True)
         except (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError) as error:
             raise UnusableSchemaError(str(error).partition("\n")[0]) from error
-        self.mentions_integers = '"integer"' in to_json(self.json_schema)
         self.is_valid = self._with_formats.is_valid
         """Formats included. Raises ValueError for a value that is not JSON."""
+
+    @cached_property
+    def mentions_integers(self) -> bool:
+        return '"integer"' in to_json(self.json_schema)
 
     def check(self, value: Any) -> list[Finding]:
         """`schema_violation` and `bad_format` findings; none for a valid value."""

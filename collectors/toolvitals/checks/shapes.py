@@ -25,8 +25,8 @@ _TEXT_SHAPES: Final = {
 }
 _NAMES: Final = ("text", *_TEXT_SHAPES)
 _match_text = re.compile("|".join(f"({pattern})" for pattern in _TEXT_SHAPES.values()), re.DOTALL).fullmatch
-# Most text starts with a letter, and few of the shapes do.
-_may_have_shape = re.compile(r"[A-Z][a-z]{2,8} \d|[Tt]rue|[Ff]alse|http|[0-9a-fA-F]{8}-").match
+# How the shapes start. Most text starts otherwise.
+_may_have_shape = re.compile(r"[\d\[{\-]|\Z|[A-Z][a-z]{2,8} \d|[Tt]rue|[Ff]alse|http|[0-9a-fA-F]{8}-").match
 _TYPE_SHAPES: Final[dict[type, str]] = {
     int: "number",
     float: "number",
@@ -69,7 +69,7 @@ def _add(shapes: dict[str, str], prefix: str, members: dict[str, Any], depth: in
 
 def _shape(value: Any) -> str:
     if isinstance(value, str):
-        if value[:1].isalpha() and not _may_have_shape(value):
+        if not _may_have_shape(value):
             return "text"
         match = _match_text(value[:64])
         return _NAMES[match.lastindex or 0] if match else "text"

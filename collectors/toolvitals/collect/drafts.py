@@ -5,7 +5,7 @@ of the JSON, so building, encoding and compressing it take a fraction of the tim
 """
 
 from collections.abc import Callable
-from functools import partial
+from itertools import repeat
 from typing import Any, Final, TypeVar, cast
 
 import msgspec
@@ -28,7 +28,7 @@ def _default(name: str, field: FieldInfo) -> Any:
         return msgspec.NODEFAULT
     if name in _ALWAYS_SENT:
         # msgspec never leaves out what a factory made.
-        return msgspec.field(default_factory=partial(type(field.default), field.default))
+        return msgspec.field(default_factory=repeat(field.default).__next__)
     return field.get_default(call_default_factory=True)
 
 
