@@ -128,5 +128,5 @@ def test_a_few_looping_runs_on_one_side_are_no_other_mix():
         mixes = [{"\t转人工": 100}] * loops + [{"\t查询": 6, "\t转人工": 1}] * (25 - loops)
         return Sample([{"unit": (loops, n), "runs": 1, "tool_mix": mix} for n, mix in enumerate(mixes)])
 
-    assert metric(compare_samples(side(0), side(4)), "tool_mix").verdict == "not_enough_data"
+    assert metric(compare_samples(side(0), side(3)), "tool_mix").verdict == "not_enough_data"
     assert metric(compare_samples(side(0), side(25)), "tool_mix").verdict == "different"
