@@ -21,7 +21,6 @@ from benchmarks.traffic import Load, event_bodies, events
 from scripts.local_kafka import Broker, missing_programs
 from tests.runners.cluster.parts import Cluster, clickhouse_server, held_partitions
 from tests.runners.traffic import AGENT_TOKEN, OPERATOR_TOKEN
-from toolvitals_jobs.log import Record
 
 RATE, SECONDS, SENDS_A_SECOND = 1_000, 20, 10
 
@@ -75,10 +74,10 @@ def cost(kafka, clickhouse):
 def latency(kafka, clickhouse):
     """Each request is tagged through `task`; it is queryable once a query finds all of its calls."""
     size, requests = RATE // SENDS_A_SECOND, SECONDS * SENDS_A_SECOND
-    calls = [event for event in events(Load(calls=size * requests)) if event.kind == "call"]
+    calls = [event for event in events(Load(calls=size * requests)) if event["kind"] == "call"]
     for number, call in enumerate(calls):
-        call.task, call.time = str(number // size), None
-    bodies = [Record(0, 0, calls[at : at + size]).encode() for at in range(0, len(calls), size)]
+        call["task"], call["time"] = str(number // size), None
+    bodies = [json.dumps(calls[at : at + size]).encode() for at in range(0, len(calls), size)]
     sent, seen = {}, {}
     with Cluster(kafka, clickhouse) as cluster, ThreadPoolExecutor(8) as senders:
         gateway, _ = start(cluster, 1)

@@ -69,8 +69,8 @@ def phoenix_cost(python, tool_spans):
 
 def compare(python):
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    ours, _ = measure(otlp_bodies(160_000), 160_000, "/v1/traces", PROTOBUF)
-    theirs = phoenix_cost(python, 4_000)
+    ours, _ = measure(otlp_bodies(80_000), 80_000, "/v1/traces", PROTOBUF)
+    theirs = phoenix_cost(python, 2_000)
     print(f"OTLP tool spans per CPU-second: toolvitals {1e6 / ours:,.0f}, Phoenix {1e6 / theirs:,.0f}")
     verdict("against Phoenix", f"{theirs / ours:.0f} times", "50", theirs >= 50 * ours)
 

@@ -13,7 +13,7 @@ import tempfile
 import time
 from dataclasses import replace
 from importlib.util import find_spec
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import psutil
@@ -21,7 +21,7 @@ import psutil
 from benchmarks.figures import verdict
 from benchmarks.traffic import Load, event_bodies
 from tests.corpus import files
-from tests.servers import up
+from tests.servers import up, wait_for
 
 
 def cpu_seconds(pid):
@@ -39,51 +39,48 @@ def post_all(server, path, bodies, content_type):
 
 
 def measure(bodies, calls, path="/v1/events", content_type="application/json"):
-    """Microseconds a call until a report counts them all, and the resident megabytes after each quarter."""
+    """Microseconds a call until it is queryable, and the resident megabytes after each fifth of the load.
+
+    The first fifth is not timed: it pays for what a server does once, such as its imports.
+    """
+    cuts = [fifth * len(bodies) // 5 for fifth in range(6)]
     with tempfile.TemporaryDirectory() as folder, up(folder) as server:
-        server.report()
-        process, memory = psutil.Process(server.process.pid), []
-        started = cpu_seconds(process.pid)
-        for quarter in range(4):
-            post_all(
-                server,
-                path,
-                bodies[quarter * len(bodies) // 4 : (quarter + 1) * len(bodies) // 4],
-                content_type,
-            )
-            # A read waits until everything acknowledged is stored.
-            assert server.get("/v1/incidents").status == 200
+        process, spent, memory = psutil.Process(server.process.pid), [], []
+        for start, end in pairwise(cuts):
+            post_all(server, path, bodies[start:end], content_type)
+            # A read waits until everything acknowledged is stored and rolled up, or for a minute.
+            wait_for(lambda: server.get("/v1/incidents").status == 200, timeout=900)
+            spent.append(cpu_seconds(process.pid))
             memory.append(process.memory_info().rss >> 20)
-        spent = cpu_seconds(process.pid) - started
         assert server.report()["calls"] == calls
-    return spent / calls * 1e6, memory
+    timed = calls * (1 - cuts[1] / len(bodies))
+    return (spent[-1] - spent[0]) / timed * 1e6, memory
 
 
 def native():
     print("Native events")
-    load = Load(calls=400_000)
+    load = Load(calls=200_000)
     cost, _ = measure(event_bodies(load), load.calls)
     verdict("calls with their results", f"{1e6 / cost:,.0f} per CPU-second", "20,000", cost <= 50)
+    load = Load(calls=100_000)
     cost, _ = measure(event_bodies(load, turns=True), load.calls)
     print(f"  with a model turn for every call, so twice the events: {1e6 / cost:,.0f} calls per CPU-second")
 
 
 def scaling():
-    usual = Load()
+    usual = Load(calls=40_000)
     base, memory = measure(event_bodies(usual), usual.calls)
-    print(f"Ten times the load. Usual: {usual}: {base:.1f} µs a call, MB by quarter {memory}")
+    print(f"Ten times the load. Usual: {usual}: {base:.1f} µs a call, MB by fifth {memory}")
     for label, load in {
-        "calls": replace(usual, calls=1_000_000),
+        "calls": replace(usual, calls=400_000),
         "open runs": replace(usual, open_runs=1_000),
         "tools": replace(usual, tools=200),
         "agents": replace(usual, agents=40),
         "runs of 10,000 calls": replace(usual, open_runs=4, run_length=10_000),
+        "a flood of invented tools and runs": replace(usual, calls=200_000, invented=True),
     }.items():
         cost, memory = measure(event_bodies(load), load.calls)
-        verdict(label, f"{cost / base:.2f} times, MB by quarter {memory}", "1.5", cost <= 1.5 * base)
-    flood = replace(usual, calls=400_000, invented=True)
-    cost, memory = measure(event_bodies(flood), flood.calls)
-    print(f"  a flood of invented tools and runs: {cost / base:.2f} times, MB by quarter {memory}")
+        verdict(label, f"{cost / base:.2f} times, MB by fifth {memory}", "1.5", cost <= 1.5 * base)
 
 
 def run_analyze(*paths):

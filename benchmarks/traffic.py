@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 from random import Random
 
+import msgspec
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.judge import Judge
-from toolvitals.events import Usage
 from toolvitals.formats.model import RawCall, RawResult, Reply
 from toolvitals_jobs.log import Record
 
@@ -73,11 +73,16 @@ def a_call(rng, tools):
 
 
 def events(load, *, turns=False):
-    """A call event with its result for each call and, with `turns`, a model turn before each."""
+    """As JSON objects: a call with its result for each call and, with `turns`, a model turn before each.
+
+    Judging costs as much as the server does, so judged calls are drawn from a pool and then made unique.
+    """
     rng, judge, toolset = Random(1), Judge(), Toolset.of(definitions(load.tools))
+    pool = [_judged(rng, judge, toolset, load) for _ in range(5_000)]
+    turn = _plain(judge.turn(Reply(), toolset, {"run": "-"})[0])
     start = time.time() - 600
     for agent in range(load.agents):
-        yield judge.tools(toolset, {"agent": f"agent-{agent}", "run": "-"})
+        yield _plain(judge.tools(toolset, {"agent": f"agent-{agent}", "run": "-"}))
     runs = [("", 0)] * load.open_runs
     for number in range(load.calls):
         # Each process of a fleet belongs to one agent, and sends its calls in batches.
@@ -85,24 +90,40 @@ def events(load, *, turns=False):
         slot = rng.randrange(agent, load.open_runs, load.agents)
         run, left = runs[slot]
         if not left or load.invented:
-            run, left = f"{rng.getrandbits(64):016x}", load.run_length or rng.randint(3, 30)
+            run, left = _unique(rng), load.run_length or rng.randint(3, 30)
         runs[slot] = run, left - 1
-        name, arguments, result = a_call(rng, load.tools)
-        call = RawCall(
-            f"invented_{number}" if load.invented else name, arguments, f"call_{rng.getrandbits(64):016x}"
-        )
         context = {"agent": f"agent-{agent}", "run": run, "turn": str(left), "model": "gpt-4o"}
         context["time"] = round(start + 600 * number / load.calls, 3)
         if turns:
-            usage = Usage(input=rng.randint(900, 4_000), output=rng.randint(20, 90))
-            yield judge.turn(Reply(usage=usage), toolset, context)[0]
-        outcome = judge.outcome(RawResult(result), latency_ms=round(rng.lognormvariate(5, 0.5), 1))
-        yield judge.call(call, toolset, context, result=outcome)
+            yield (
+                turn | context | {"usage": {"input": rng.randint(900, 4_000), "output": rng.randint(20, 90)}}
+            )
+        call = rng.choice(pool) | context
+        call["tool"] = f"invented_{number}" if load.invented else f"tool_{rng.randrange(load.tools)}"
+        call["call_id"], call["arguments_digest"] = f"call_{_unique(rng)}", _unique(rng)
+        call["arguments"] = call["arguments"].replace('"O', f'"O{number}', 1)
+        latency = round(rng.lognormvariate(5, 0.5), 1)
+        call["result"] = call["result"] | {"digest": _unique(rng), "latency_ms": latency}
+        yield call
 
 
 def event_bodies(load, **options):
     stream = events(load, **options)
-    return [Record(0, 0, batch).encode() for batch in iter(lambda: list(islice(stream, 1_000)), [])]
+    return [msgspec.json.encode(batch) for batch in iter(lambda: list(islice(stream, 1_000)), [])]
+
+
+def _judged(rng, judge, toolset, load):
+    name, arguments, result = a_call(rng, load.tools)
+    call = RawCall("invented" if load.invented else name, arguments, "")
+    return _plain(judge.call(call, toolset, {"run": "-"}, result=judge.outcome(RawResult(result))))
+
+
+def _plain(event):
+    return json.loads(Record(0, 0, [event]).encode())[0]
+
+
+def _unique(rng):
+    return rng.randbytes(8).hex()
 
 
 def otlp_bodies(tool_spans, seed=1):

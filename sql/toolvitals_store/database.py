@@ -91,6 +91,9 @@ class Database:
             block = _encode_lines(_encodable(rows))
         # NaN is encoded as null. Only effects can hold it outside a nullable column, and allowing it is slow.
         settings = {**_INSERT_SETTINGS, "input_format_null_as_default": int(table == "effects")}
+        if table in ("calls", "turns"):
+            # A batch holds each of these once, and looking for repeats takes a fifth of the insert.
+            settings["optimize_on_insert"] = 0
         columns = getattr(rows[0], "__struct_fields__", None)
         with self._client() as client:
             client.raw_insert(table, columns, block, settings, "JSONCompactEachRow")

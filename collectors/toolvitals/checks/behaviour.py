@@ -57,9 +57,19 @@ class History(Generic[S]):
             if steps[at].depth != depth:
                 yield steps[at]
 
+    def before(self, index: int) -> S | None:
+        """The first of `earlier`, which is nearly always the call just before."""
+        steps = self.steps
+        if index and steps[index - 1].depth != steps[index].depth:
+            return steps[index - 1]
+        return next(self.earlier(index), None)
+
     def last_use(self, step: S) -> S | None:
         """The same tool's latest call in an earlier turn."""
-        for use in islice(reversed(self.by_tool[step.tool]), _LOOK_BACK):
+        uses = self.by_tool[step.tool]
+        if len(uses) == 1 and uses[0] is step:
+            return None
+        for use in islice(reversed(uses), _LOOK_BACK):
             if use.depth < step.depth:
                 return use
         return None

@@ -3,8 +3,9 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from operator import attrgetter, itemgetter
-from typing import Final
+from typing import Any, Final, NamedTuple
 
 from msgspec import Struct
 
@@ -21,16 +22,19 @@ CONTEXT: Final[dict[str, tuple[int, ...]]] = {
 """These slices are `at least this much`."""
 
 
-def _deployed(at: int) -> Callable[[Observation], str]:
-    return lambda seen: seen.deployment[at]
+class _Reader(NamedTuple):
+    """In two steps, so that Python code runs once for each distinct value, not for each call."""
+
+    fields: Callable[[Observation], Any]
+    value: Callable[[Any], object] = lambda field: field
 
 
-_READERS: Final[dict[str, Callable[[Observation], object]]] = {
-    "tool": lambda seen: None if seen.invented else seen.tool,
-    "turn_depth": lambda seen: seen.depth + 1,
-    "tools_offered": attrgetter("tools_offered"),
-    "context_tokens": attrgetter("context_tokens"),
-    **{name: _deployed(at) for at, name in enumerate(DEPLOYMENT)},
+_READERS: Final = {
+    "tool": _Reader(attrgetter("tool", "invented"), lambda pair: None if pair[1] else pair[0]),
+    "turn_depth": _Reader(attrgetter("depth"), lambda depth: depth + 1),
+    "tools_offered": _Reader(attrgetter("tools_offered")),
+    "context_tokens": _Reader(attrgetter("context_tokens")),
+    **{name: _Reader(attrgetter("deployment"), itemgetter(at)) for at, name in enumerate(DEPLOYMENT)},
 }
 
 _BENEFIT_OF_DOUBT: Final = 6.5
@@ -52,7 +56,15 @@ class Slice(Struct, frozen=True, array_like=True):
     """Set for a new value. Having no past, it is compared with what came before it."""
 
     def __contains__(self, seen: Observation) -> bool:
-        return self.takes(_READERS[self.dimension](seen))
+        read, value = _READERS[self.dimension]
+        return self.takes(value(read(seen)))
+
+    def of(self, points: Sequence[Point]) -> list[Point]:
+        """The points that are in the slice."""
+        read, value = _READERS[self.dimension]
+        fields = list(map(read, map(itemgetter(0), points)))
+        taken = {field for field in set(fields) if self.takes(value(field))}
+        return list(compress(points, map(taken.__contains__, fields)))
 
     def cause(self) -> Cause:
         value = f"{self.value}+" if isinstance(self.value, int) else self.value
@@ -66,8 +78,11 @@ class Slice(Struct, frozen=True, array_like=True):
 
 def slices(points: Sequence[Point], onset: int, dimension: str) -> Iterator[tuple[Slice, Contrast]]:
     samples = [sample for side in split(points, onset) for sample in (side, filter(itemgetter(1), side))]
-    tallies = [Counter(map(_READERS[dimension], map(itemgetter(0), sample))) for sample in samples]
-    counts = {value: [tally[value] for tally in tallies] for value in (*tallies[0], *tallies[2])}
+    read, value_of = _READERS[dimension]
+    counts: dict[object, list[int]] = {}
+    for at, sample in enumerate(samples):
+        for field, count in Counter(map(read, map(itemgetter(0), sample))).items():
+            counts.setdefault(value_of(field), [0] * len(samples))[at] += count
     if dimension not in CONTEXT:
         yield from ((Slice(dimension, str(value)), Contrast(*row)) for value, row in counts.items() if value)
         return

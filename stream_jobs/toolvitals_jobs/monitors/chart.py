@@ -1,5 +1,7 @@
 """A Shiryaev-Roberts chart for a rise in the odds of an event, against a baseline that it learns."""
 
+from collections.abc import Iterable
+from operator import add
 from typing import Final
 
 from msgspec import Struct, field
@@ -45,9 +47,9 @@ class Chart(Struct, array_like=True, gc=False):
         """With no change, it takes about this many trials or more to get this high."""
         return sum(self.sums) / len(_ODDS)
 
-    @property
-    def observed(self) -> float:
-        return sum(self.trials) + sum(self.pending)
+    def count(self, trials: Iterable[int]) -> None:
+        """More pending trials, by bucket."""
+        self.pending = list(map(add, self.pending, trials))
 
     def hit(self, bucket: int) -> None:
         """The latest pending trial, in this bucket, was an event."""
@@ -78,5 +80,5 @@ class Chart(Struct, array_like=True, gc=False):
 
     def _take_pending(self) -> list[float]:
         stretch, self.pending = self.pending, [0.0] * BUCKETS
-        self.trials = list(map(float.__add__, self.trials, stretch))
+        self.trials = list(map(add, self.trials, stretch))
         return stretch

@@ -1,6 +1,7 @@
 """The latest observations of a lane, from which an alarm's onset and causes are worked out."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Final
 
 import zstandard
@@ -11,7 +12,13 @@ from toolvitals_jobs.monitors.observation import Observation
 _CHUNK: Final = 256
 _MAX_CHUNKS: Final = 28
 _PINNED_CHUNKS: Final = 12
-_decode = msgpack.Decoder(list[Observation]).decode
+_decode = msgpack.Decoder(tuple[Observation, ...]).decode
+
+
+@lru_cache(_MAX_CHUNKS + 4)
+def _unseal(chunk: bytes) -> tuple[Observation, ...]:
+    """Alarms come in bursts, and each reads the same history. What is sealed is never changed."""
+    return _decode(zstandard.decompress(chunk))
 
 
 class History(Struct, gc=False):
@@ -31,7 +38,7 @@ class History(Struct, gc=False):
     def read(self) -> list[Observation]:
         sealed: list[Observation] = []
         for _, chunk in self.chunks:
-            sealed += _decode(zstandard.decompress(chunk))
+            sealed += _unseal(chunk)
         return sealed + self.latest
 
     def rewrite(self, observations: Sequence[Observation]) -> None:

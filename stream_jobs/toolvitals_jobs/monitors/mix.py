@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from math import exp, log
+from operator import add
 from typing import Final
 
 from msgspec import Struct, field
@@ -39,13 +40,14 @@ class Mix(Struct, array_like=True, gc=False):
 
     def add(self, name: str, bucket: int = 0) -> bool:
         """Count one use. True when a block is ready to be judged."""
-        if len(self.categories) == 1 and name != self.usual:
+        categories = self.categories
+        if name != self.usual and len(categories) == 1:
             self._absorb()
-        if self.held or (category := self.categories.get(name) or self._open(name)) is None:
+        if self.held or (category := categories.get(name) or self._open(name)) is None:
             return False
         category.fresh[bucket] += 1
         self.fresh = fresh = self.fresh + 1
-        size = len(self.categories)
+        size = len(categories)
         # With one category there is nothing to judge.
         return size > 1 and fresh >= _TRIALS_PER_CATEGORY * size * (3 if self.calm else 1)
 
@@ -104,7 +106,7 @@ class Mix(Struct, array_like=True, gc=False):
         keep = MEMORY / total if total > 1.05 * MEMORY else 1.0
         crowded = len(self.categories) >= _MAX_CATEGORIES
         for name, category in list(self.categories.items()):
-            category.events = list(map(float.__add__, category.events, category.fresh))
+            category.events = list(map(add, category.events, category.fresh))
             category.fresh = per_bucket()
             if keep < 1:
                 category.events = [events * keep for events in category.events]

@@ -57,7 +57,7 @@ def find_patterns(lane: Lane, seen: Observation, drift: Drift, reported: list[st
         if dimension in reported or (part := _weakest(points, dimension)) is None:
             continue
         outcomes = probe.outcomes(history)
-        inside = [point for point in outcomes if point[0] in part]
+        inside = part.of(outcomes)
         rates = Contrast.between([point for point in outcomes if point[0] not in part], inside)
         if rates.after - rates.before < drift.settings.min_points / 100:
             continue

@@ -9,9 +9,12 @@ from msgspec import Struct, field
 from toolvitals_jobs.monitors.detector import RunAwareDetector
 from toolvitals_jobs.monitors.metrics import RATES, TOOL_SHARE, positions
 from toolvitals_jobs.monitors.observation import Observation
+from toolvitals_jobs.monitors.tally import Tally
 from toolvitals_jobs.monitors.windows import RateWindow
 
 _BLOCK: Final = 100
+_TALLIED: Final = 2 * _BLOCK
+"""A tally holds at most 255."""
 _WIDTH: Final = 16
 _LEAST_KNOWN: Final = 50
 
@@ -29,6 +32,7 @@ class Scope(Struct, gc=False):
     count: int = 0
     version: int = 0
     """Rises whenever a window or a baseline has changed."""
+    tally: Tally = field(default_factory=Tally)
 
     def observe(self, seen: Observation, threshold: float) -> int:
         """Returns the rates that alarm. `threshold` is that of a monitor with all of the false alarms."""
@@ -39,21 +43,21 @@ class Scope(Struct, gc=False):
         self.count = count = self.count + 1
         if count % _BLOCK == 0 or (count < 300 and (count < 10 or count % 10 == 0)):
             self._fold()
+            if count % _TALLIED == 0:
+                self._hand_over_all()
 
-        detectors, bucket, live = self.detectors, seen.bucket, ~self.held
+        live = ~self.held
         first, third = (
             (seen.first_for_tool & live, 0) if self.of_tool else (seen.first & live, seen.third & live)
         )
-        for at in positions(first):
-            detectors[at].first.pending[bucket] += 1.0
-        if third:
-            for at in positions(third):
-                detectors[at].third.pending[bucket] += 1.0
+        self.tally.add(first, third, seen.bucket)
         alarms = 0
         if hits := seen.bad & first | seen.third_hits & third:
             for at in positions(hits):
                 share = TOOL_SHARE if self.of_tool else RATES[at].share
-                alarms |= detectors[at].hit(bucket, not first >> at & 1, threshold / share) << at
+                is_third = not first >> at & 1
+                self._hand_over(at, is_third)
+                alarms |= self.detectors[at].hit(seen.bucket, is_third, threshold / share) << at
         return alarms
 
     def learn(self, observations: Iterable[Observation], rates: int, sign: int = 1) -> None:
@@ -65,6 +69,7 @@ class Scope(Struct, gc=False):
             for seen in observations
         )
         self._fold()
+        self._hand_over_all()
         for (bucket, known, bad, first, third, third_hits), times in tally.items():
             self._start(known & rates)
             count = times * sign
@@ -85,6 +90,7 @@ class Scope(Struct, gc=False):
         return usual
 
     def restart(self, rates: int, evidence: float = 0.0) -> None:
+        self._hand_over_all()
         for at in positions(rates & self.started):
             self.detectors[at].restart(evidence)
 
@@ -95,6 +101,7 @@ class Scope(Struct, gc=False):
 
     def forget(self, rates: int) -> None:
         self._fold()
+        self._hand_over_all()
         for at in positions(rates & self.started):
             self.detectors[at] = RunAwareDetector()
             self.windows[at].usual_count = self.windows[at].usual_failures = 0.0
@@ -103,6 +110,17 @@ class Scope(Struct, gc=False):
         for at in positions(rates & ~self.started):
             self.detectors[at], self.windows[at] = RunAwareDetector(), RateWindow()
         self.started |= rates
+
+    def _hand_over(self, at: int, third: bool) -> None:
+        if any(trials := self.tally.take(at, third)):
+            detector = self.detectors[at]
+            (detector.third if third else detector.first).count(trials)
+
+    def _hand_over_all(self) -> None:
+        for at in self.detectors:
+            self._hand_over(at, False)
+            if not self.of_tool:
+                self._hand_over(at, True)
 
     def _fold(self) -> None:
         counts, failures = [0] * len(RATES), [0] * len(RATES)

@@ -16,6 +16,7 @@ from toolvitals_jobs.monitors.ledger import Ledger
 from toolvitals_jobs.monitors.notices import Outages, Storms
 from toolvitals_jobs.monitors.observation import Observation
 from toolvitals_jobs.monitors.silence import Rhythm
+from toolvitals_jobs.monitors.tally import Tally
 from toolvitals_jobs.monitors.thresholds import Gauge
 from toolvitals_jobs.monitors.trend import Trend
 from toolvitals_store.rows import TurnRow
@@ -56,7 +57,9 @@ class State(Struct, gc=False):
         return msgspec.msgpack.decode(zstandard.decompress(body), type=cls, dec_hook=_decode)
 
 
-def _encode(value: RunAwareDetector | Trend | BaseModel) -> object:
+def _encode(value: RunAwareDetector | Tally | Trend | BaseModel) -> object:
+    if isinstance(value, Tally):
+        return bytes(value)
     if isinstance(value, RunAwareDetector):
         return value.first, value.third
     return value.blocks if isinstance(value, Trend) else value.model_dump()
@@ -67,4 +70,4 @@ def _decode(kind: type[Any], data: Any) -> object:
         detector = RunAwareDetector()
         detector.first, detector.third = msgspec.convert(data, tuple[Chart, Chart])
         return detector
-    return Trend(data) if kind is Trend else kind.model_validate(data)
+    return kind(data) if kind in (Tally, Trend) else kind.model_validate(data)

@@ -140,7 +140,9 @@ class _Search:
             self.new_since = since = min(change.at_call for change in found)
             new = [Slice(change.dimension, change.value, change.time) for change in found]
             before = [point for point in self.points if point[0].at_call < since]
-            after = [p for p in self.points if p[0].at_call >= since and all(p[0] in part for part in new)]
+            after = [point for point in self.points if point[0].at_call >= since]
+            for part in new:
+                after = part.of(after)
             if after:
                 self.onset = min(seen.index for seen, _ in after)
                 self.points = [point for point in before if point[0].index < self.onset] + after
@@ -152,7 +154,7 @@ class _Search:
             return
         if part := best_slice(self.points, self.onset, dimensions, margin):
             self.slices.append(part)
-            self.points = [point for point in self.points if point[0] in part]
+            self.points = part.of(self.points)
             if self.new_since is None and (split := best_split(self.points))[0]:
                 self.score, self.onset = split
 
@@ -162,10 +164,10 @@ class _Search:
         before = [point for point in outcomes if point[0].index < onset]
         after = outcomes[len(before) :]
         for part in self.slices:
-            after = [point for point in after if point[0] in part]
+            after = part.of(after)
             if part.first_seen is None:
                 # A slice that has only just appeared, such as a longer list of tools, has no past of its own.
-                before = [point for point in before if point[0] in part] or before
+                before = part.of(before) or before
         if not before or not after:
             return None
         parameter, kind = probe.parameter, ""

@@ -248,7 +248,7 @@ class RunStage:
         if row.in_storm or not (storm := run.history.storm(row.step)):
             return False
         turn = run.turns[row.turn]
-        before = next(run.history.earlier(row.step), None)
+        before = run.history.before(row.step)
         near = (before, current, *turn.calls, *run.history.steps[row.step + 1 : row.step + 2])
         if not any(call and call.in_storm for call in near):
             add_findings(current, (storm,))

@@ -37,10 +37,13 @@ def repaired_by(run: Run, success: CallRow) -> list[CallRow]:
     """The failures that a successful call makes good: its tool's latest, and misnamed calls just before."""
     history = run.history
     last = history.last_use(success)
-    failures = []
+    failures: list[CallRow] = []
     if last is not None and last.failed:
         uses = (use for use in reversed(history.by_tool[success.tool]) if use.depth < success.depth)
         failures += takewhile(lambda use: use.failed, uses)
+    before = history.before(success.step)
+    if before is None or not before.failed:
+        return failures
     just_before = takewhile(lambda call: call.failed, history.earlier(success.step))
     return failures + [
         c for c in just_before if UNKNOWN_TOOL in c.findings and _misnames(c.tool, success.tool)
@@ -54,11 +57,13 @@ def route_to(run: Run, success: CallRow) -> str:
     turn = run.turns[success.turn]
     if turn.calls[0].step in run.refusals:
         return f"refusal>{success.tool}"
-    before = next(run.history.earlier(success.step), None)
+    before = run.history.before(success.step)
     if before is None:
         return ""
-    failed = next((call for call in reversed(run.turns[before.turn].calls) if call.failed), None)
-    return f"{failed.tool}>{success.tool}" if failed else ""
+    for call in reversed(run.turns[before.turn].calls):
+        if call.failed:
+            return f"{call.tool}>{success.tool}"
+    return ""
 
 
 def _misnames(sent: str, tool: str) -> bool:

@@ -68,6 +68,8 @@ class Assembler:
     def __init__(self, judge: Judge) -> None:
         self.memory = Memory()
         self._judge = judge
+        # Every model span repeats its offer, and masking the definitions costs more than all the rest.
+        self._announcement = lru_cache(_MAX_OFFERS)(lambda toolset: judge.tools(toolset, Context(run="")))
 
     def knows_model_of(self, span: Span) -> bool:
         trace = self.memory.traces.get((span.agent, span.environment, span.trace))
@@ -185,7 +187,8 @@ class Assembler:
             definitions = Toolset.from_json(span.tools.encode()).definitions
             _remember(self.memory.offers, offer, to_json([dict(d) for d in definitions]), _MAX_OFFERS)
         if toolset := self._toolset(offer):
-            events.append(self._judge.tools(toolset, context))
+            place = {"agent": span.agent, "environment": span.environment, "time": context["time"]}
+            events.append(self._announcement(toolset).model_copy(update=place))
         return offer
 
     def _toolset(self, offer: str) -> Toolset | None:

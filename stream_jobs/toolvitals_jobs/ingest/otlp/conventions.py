@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import lru_cache
 from typing import Any, Final
 
 from toolvitals.checks.arguments import parse_json
@@ -12,6 +13,8 @@ from toolvitals_jobs.ingest.otlp.spans import Span, SpanCall
 Attributes = dict[str, Any]
 
 _REDACTED: Final = "__REDACTED__"
+_MAX_REPEATED: Final = 500_000
+"""Characters in an offer that is worth remembering."""
 _MODEL_OPERATIONS: Final = ("chat", "generate_content", "text_completion")
 _CONVERSATION: Final = (
     "gen_ai.conversation.id",
@@ -176,12 +179,27 @@ def _usage(attributes: Attributes) -> dict[str, int] | None:
 def _offer(attributes: Attributes, lists: dict[str, list[Attributes]]) -> str | None:
     if isinstance(definitions := _structure(attributes.get("gen_ai.tool.definitions")), list):
         return to_json(definitions)
-    tools = [_structure(tool.get("tool.json_schema")) for tool in lists.get("llm.tools", ())] or [
+    schemas = tuple(tool.get("tool.json_schema") for tool in lists.get("llm.tools", ()))
+    if schemas:
+        is_text = all(
+            isinstance(schema, str) and len(schema) < _MAX_REPEATED // len(schemas) for schema in schemas
+        )
+        return (_repeated_schemas if is_text else _schemas)(schemas)
+    tools = [
         {**tool, "parameters": _structure(tool.get("parameters") or tool.get("input_schema"))}
         for tool in lists.get("llm.request.functions", ())
     ]
+    return to_json(tools) if tools else None
+
+
+def _schemas(schemas: tuple[Any, ...]) -> str | None:
+    tools = list(map(_structure, schemas))
     # With one definition unreadable the offer is unknown: a call to that tool would pass for invented.
-    return to_json(tools) if tools and all(tools) else None
+    return to_json(tools) if all(tools) else None
+
+
+# Every model span repeats its offer. Those that wait for their trace also share one copy in this way.
+_repeated_schemas = lru_cache(32)(_schemas)
 
 
 def _read_input_tail(span: Span, messages: list[Attributes]) -> None:
