@@ -1,4 +1,9 @@
+import os
+
 import pytest
+
+# Before numpy loads: on a busy machine its threads spin for minutes while they wait for each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture

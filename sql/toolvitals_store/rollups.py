@@ -9,7 +9,8 @@ from typing import Final
 from toolvitals_store.database import Database
 from toolvitals_store.filters import Filters
 
-ROLLUPS: Final = ("call_minutes", "call_hours", "turn_minutes", "turn_hours")
+_KINDS: Final = ("call", "turn", "effect")
+ROLLUPS: Final = tuple(f"{kind}_{span}" for kind in _KINDS for span in ("minutes", "hours"))
 # These keep a statement's parameters within what a server takes.
 _MINUTES_A_STATEMENT, _AGENTS_A_STATEMENT = 2000, 150
 _NO_RUN: Final = {"agent": "", "environment": "", "run": ""}
@@ -20,13 +21,13 @@ _REST_FACTOR, _LEAST_REST, _MOST_REST = 20, 1.0, 30.0
 class Rollups:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._touched: dict[str, set[tuple[str, int]]] = {"call": set(), "turn": set()}
+        self._touched: dict[str, set[tuple[str, int]]] = {kind: set() for kind in _KINDS}
         self._touching = threading.Lock()
         self._refreshing = threading.Lock()
         self._rest_until = 0.0
 
     def touch(self, kind: str, minutes: Iterable[tuple[str, int]]) -> None:
-        """Note the (agent, minute) pairs in which `call` or `turn` rows have changed."""
+        """Note the (agent, minute) pairs in which `call`, `turn` or `effect` rows have changed."""
         with self._touching:
             self._touched[kind].update(minutes)
 

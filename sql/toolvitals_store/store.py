@@ -78,6 +78,7 @@ class Store:
             self.database.insert(table, getattr(rows, table))
         self.rollups.touch("call", {(row.agent, row.time_ms // 60_000) for row in rows.calls})
         self.rollups.touch("turn", {(row.agent, row.time_ms // 60_000) for row in rows.turns})
+        self.rollups.touch("effect", {(row.agent, row.time_ms // 60_000) for row in rows.effects})
         # Incidents go first, so that the link in an alert always leads somewhere.
         self.database.insert("incidents", [_incident_row(incident) for incident in rows.incidents])
         self.outbox.add(rows.notifications)

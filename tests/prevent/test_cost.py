@@ -137,3 +137,29 @@ def test_any_period_counts_each_turn_once(store):
     for first, last in ((0, 30), (1, 3), (5, 7), (6, 12), (2, 27)):
         period = Filters(since=START_MS / 1000 + first * 600, until=START_MS / 1000 + last * 600)
         assert build_cost(store, period).turns == last - first
+
+
+def test_savings_count_each_effect_of_the_period_once(store):
+    def saved(since):
+        cost = build_cost(store, Filters(since=START_MS / 1000 + since))
+        return cost.savings["router"].tokens
+
+    effects = [
+        EffectRow(
+            "support",
+            "default",
+            f"e{n}",
+            1,
+            START_MS + minute * 60_000,
+            "",
+            "router",
+            "",
+            "",
+            {"saved_chars": 9e4},
+        )
+        for n, minute in enumerate([0, 1, 200])
+    ]
+    fill(store, turns=[used(n, time_ms=START_MS + 200 * 60_000) for n in range(10)], effects=effects)
+    once = saved(120)
+    fill(store, effects=effects)
+    assert [saved(0), saved(60), saved(120)] == pytest.approx([3 * once, 2 * once, once], abs=2)

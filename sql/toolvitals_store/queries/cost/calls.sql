@@ -5,8 +5,8 @@ SELECT
     sum(guard_repairs * arraySum(mapValues(mapFilter((key, n) -> key LIKE '% live %', guard_decisions)))
         / greatest(guarded_calls, 1)) AS repairs
 FROM (
-    SELECT * FROM call_hours FINAL WHERE $cost/whole_hours
+    SELECT * FROM call_hours FINAL WHERE $filters AND $cost/whole_hours
     UNION ALL
-    SELECT * FROM call_minutes FINAL WHERE $cost/edge_minutes
+    SELECT * FROM call_minutes FINAL WHERE $filters AND $cost/edge_minutes
 )
 GROUP BY tool

@@ -1,5 +1,16 @@
--- Up to 1,000 turns of each model, from its latest minutes, which the rollup names so that little is read.
-WITH latest AS (
+-- Up to 1,000 turns of each model, from its latest minutes, which the rollups name so that little is read.
+WITH hours AS (
+    SELECT agent, environment, hour
+    FROM (
+        SELECT
+            model, agent, environment, intDiv(time_ms, 3600000) AS hour,
+            sum(sum(turns)) OVER (PARTITION BY model ORDER BY hour DESC, agent, environment) - sum(turns) AS later
+        FROM $cost/turn_rollup
+        WHERE has_usage AND conversation_chars > 0
+        GROUP BY model, agent, environment, hour
+    )
+    WHERE later < 1000
+), latest AS (
     SELECT model, agent, environment, minute
     FROM (
         SELECT
@@ -7,6 +18,7 @@ WITH latest AS (
             sum(sum(turns)) OVER (PARTITION BY model ORDER BY minute DESC, agent, environment) - sum(turns) AS later
         FROM turn_minutes FINAL
         WHERE $filters AND has_usage AND conversation_chars > 0
+            AND (agent, environment, intDiv(time_ms, 3600000)) IN hours
         GROUP BY model, agent, environment, minute
     )
     WHERE later < 1000

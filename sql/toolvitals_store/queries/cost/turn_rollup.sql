@@ -1,5 +1,5 @@
 (
-    SELECT * FROM turn_hours FINAL WHERE $cost/whole_hours
+    SELECT * FROM turn_hours FINAL WHERE $filters AND $cost/whole_hours
     UNION ALL
-    SELECT * FROM turn_minutes FINAL WHERE $cost/edge_minutes
+    SELECT * FROM turn_minutes FINAL WHERE $filters AND $cost/edge_minutes
 )

@@ -1,2 +1,2 @@
 -- The hours that lie wholly within the period. edge_minutes.sql has the rest of it.
-$filters AND time_ms < intDiv({until_ms:Int64}, 3600000) * 3600000
+$period AND time_ms < intDiv({until_ms:Int64}, 3600000) * 3600000
