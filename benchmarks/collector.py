@@ -21,7 +21,7 @@ from benchmarks.figures import verdict
 ROOT = Path(__file__).resolve().parent.parent
 CONTENDERS = Path(__file__).with_name("collector_contenders.py")
 UV = Path(sys.executable).with_name("uv")
-ROUNDS = 3
+ROUNDS = 7
 STARTUP = """
 import time
 start = time.process_time()

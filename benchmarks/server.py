@@ -125,7 +125,7 @@ def analyze():
         show("trajectories", *files("trajectories"))
         show("single_turn", *files("single_turn"))
         calls = show("both", *corpus)
-        for copies in (3, 6):
+        for copies in (2, 4):
             write_copies(path, corpus, copies)
             assert show(f"both {copies} times over, in one file", path) == copies * calls
 
