@@ -250,3 +250,18 @@ def test_an_sdk_can_be_left_out(provider, clients, start):
     clients.openai.chat.completions.create(**CHAT)
     clients.anthropic.messages.create(**MESSAGES)
     assert [turn.provider for turn in seen.of("turn")] == ["anthropic"]
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_a_stream_that_the_agent_abandons_is_not_blamed_on_the_model(api, provider, clients, seen):
+    calls = [("get_stock", {"sku": "A1"}), ("get_stock", {"sku": "还没有写完的很长很长的编号"})]
+    client = clients.openai
+    create, request = (
+        (client.chat.completions.create, CHAT) if api == "chat" else (client.responses.create, RESPONSES)
+    )
+    for stop_at in ('{"sku":', "很长"):
+        provider.say(Say(calls=calls))
+        with create(**request, stream=True, tool_choice="required") as stream:
+            next(event for event in stream if stop_at in event.model_dump_json().replace("\\", ""))
+    assert [(json.loads(call.arguments), kinds(call)) for call in seen.of("call")] == [({"sku": "A1"}, [])]
+    assert [kinds(turn) for turn in seen.of("turn")] == [[]]

@@ -78,6 +78,7 @@ def _copy(events: Any, recording: Recording) -> Iterator[str]:
         for payload in events:
             recording.add(_as_event(payload))
             yield payload
+        recording.ended()
 
 
 async def _async_copy(events: Any, recording: Recording) -> AsyncIterator[str]:
@@ -86,6 +87,7 @@ async def _async_copy(events: Any, recording: Recording) -> AsyncIterator[str]:
             async for payload in events:
                 recording.add(_as_event(payload))
                 yield payload
+        recording.ended()
 
 
 def _interactions(name: str, module: ModuleType) -> None:

@@ -7,10 +7,11 @@ from functools import cache, partial
 from time import perf_counter
 from typing import Any, Final
 
+from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.collector import Collector
 from toolvitals.collect.conversations import Exchange
 from toolvitals.collect.state import current_scope
-from toolvitals.formats.model import FormatError, Reply
+from toolvitals.formats.model import FormatError, RawCall, Reply
 from toolvitals.formats.providers import Format, format_of_path, model_in_path
 
 MAX_RESPONSE_BYTES: Final = 64 << 20
@@ -25,7 +26,7 @@ class Recording:
         now = perf_counter()
         self._collector = collector
         self._size = len(request)
-        self._open = False
+        self._open = self._ended = False
         self.body = _Body(form)
         reader = partial(form.read_request, request)
         self._exchange = Exchange(
@@ -46,9 +47,13 @@ class Recording:
         if self._size < MAX_RESPONSE_BYTES:
             self.body.chunks.append(chunk)
 
+    def ended(self) -> None:
+        """The agent has read all that the provider sent."""
+        self._ended = True
+
     def close(self) -> None:
         if self._open:
-            self._open = False
+            self._open, self.body.abandoned = False, not self._ended
             self._collector.stream_closed(self._exchange, self._size)
 
     __del__ = close
@@ -59,6 +64,8 @@ class _Body:
         self._form = form
         self.chunks: list[bytes] = []
         self.decompress: Callable[[bytes], bytes] | None = None
+        self.abandoned = False
+        """It was closed before its end, as when the user cancels or the connection breaks."""
 
     def replies(self) -> list[Reply]:
         content = b"".join(self.chunks)
@@ -71,7 +78,19 @@ class _Body:
             return []
         stream = self._form.stream()
         stream.feed(content)
-        return stream.replies()
+        replies = stream.replies()
+        # The SDK itself stops reading at [DONE].
+        if not self.abandoned or content[-20:].rstrip().endswith(b"[DONE]"):
+            return replies
+        # What never arrived is no fault of the model's.
+        for reply in replies:
+            if not reply.finish_reason and reply.calls and not _is_whole(reply.calls[-1]):
+                reply.calls.pop()
+        return [reply for reply in replies if reply.finish_reason or reply.calls or reply.text]
+
+
+def _is_whole(call: RawCall) -> bool:
+    return call.arguments != "" and isinstance(read_arguments(call.arguments), dict)
 
 
 def watch(collector: Collector, response: Any, started: float | None = None) -> None:
@@ -120,6 +139,7 @@ class _SyncCopy(_Copy):
         for chunk in self._stream:
             self._recording.add(chunk)
             yield chunk
+        self._recording.ended()
 
     def close(self) -> None:
         self._recording.close()
@@ -133,6 +153,7 @@ class _AsyncCopy(_Copy):
             async for chunk in chunks:
                 self._recording.add(chunk)
                 yield chunk
+        self._recording.ended()
 
     async def aclose(self) -> None:
         self._recording.close()
