@@ -95,6 +95,21 @@ def test_a_shortened_history_stays_in_its_run(step, seen):
     assert len({call.run for call in seen.of("call")}) == 1
 
 
+@pytest.mark.parametrize("change", ["shortened", "reworded", "elsewhere"])
+def test_a_failed_request_does_not_split_the_run(change, step, provider, start):
+    collectors, history = [start()], user("stock?")
+    step(history, Say(calls=CALL))
+    step(history, Say(calls=CALL) if change == "shortened" else Say("12"))
+    if change == "elsewhere":
+        collectors.append(start())
+    more = [] if change == "shortened" else user("and tea?")
+    with pytest.raises(openai.BadRequestError):
+        step(history + more, Say("context too long", status=400))
+    again = {"shortened": history[:1] + history[3:], "reworded": history + user("tea?")}
+    step(again.get(change, history + more), Say(calls=CALL))
+    assert len({call.run for seen in collectors for call in seen.of("call")}) == 1
+
+
 def test_a_history_kept_by_the_provider_is_followed(provider, client, seen):
     provider.say(Say(calls=CALL), Say(calls=CALL), Say("done"))
     response = client.responses.create(model="m", input="stock?")

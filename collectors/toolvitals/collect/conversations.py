@@ -56,6 +56,8 @@ class Conversations:
         previous = self._previous(history, exchange.scope)
         if previous:
             self._take_results(previous, history, exchange)
+        if not replies:
+            return  # A failed request continues nothing: it may be sent again, or put differently.
         branch = previous is not None and self._branches(previous, history)
         for choice, reply in enumerate(replies):
             turn = self._place(reply, history, previous, exchange, branch)
@@ -88,7 +90,7 @@ class Conversations:
             if previous.layers:
                 if entry := _entry_for(result, previous):
                     ledger.answer(entry, ledger.judge.outcome(result, entry.tool))
-            elif not previous.continued_by:
+            elif not previous.answered:
                 context = ledger.context(exchange.scope, exchange.started)
                 event = ResultEvent(
                     agent=context["agent"],
@@ -101,6 +103,7 @@ class Conversations:
                     result=ledger.judge.outcome(result, toolset.tools.get(result.name) if toolset else None),
                 )
                 ledger.outbox.emit(event)
+        previous.answered = True
         for entry in previous.entries:
             ledger.calls.close(entry)
         if previous.anchored:

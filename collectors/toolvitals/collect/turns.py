@@ -36,6 +36,8 @@ class Turn:
     layers: tuple[str, ...] = ()
     started: float = 0.0
     ended: float = 0.0
+    answered: bool = False
+    """A request has brought its results."""
     continued_by: str = ""
     """Digest of what followed it."""
     marks: tuple[str, ...] = ()
