@@ -150,3 +150,43 @@ def test_variants_follow_their_weights_and_raising_one_moves_nobody_out_of_it():
 def test_a_bad_option_is_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         toolvitals.init(**options)
+
+
+def test_a_generator_stays_one_and_fails_as_it_is_read(seen):
+    @toolvitals.tool
+    def rows(limit: int):
+        raise OSError((yield limit))
+
+    assert inspect.isgeneratorfunction(rows)
+    items = rows(1)
+    assert next(items) == 1
+    with pytest.raises(OSError, match="连接断开"):
+        items.send("连接断开")
+    unfinished = rows(2)
+    next(unfinished)
+    unfinished.close()
+    assert [(kinds(c), bool(c.result)) for c in seen.of("call")] == [(["tool_error"], True), ([], False)]
+
+
+def test_an_async_generator_gets_what_is_sent_thrown_and_closed(seen):
+    closed = []
+
+    @toolvitals.tool
+    async def rows(limit: int):
+        try:
+            yield (yield limit)
+        except KeyError:
+            yield "caught"
+        finally:
+            closed.append(limit)
+
+    async def read():
+        assert [item async for item in rows(1)] == [1, None]
+        items = rows(2)
+        assert [await anext(items), await items.asend(5), await items.athrow(KeyError())] == [2, 5, "caught"]
+        await items.aclose()
+        assert closed == [1, 2]
+
+    assert inspect.isasyncgenfunction(rows)
+    asyncio.run(read())
+    assert [bool(call.result) for call in seen.of("call")] == [True, False]

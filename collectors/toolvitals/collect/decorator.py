@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast, overload
 
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect import state
+from toolvitals.collect.generators import wrap_generator
 from toolvitals.collect.sightings import Execution, raised, returned
 from toolvitals.collect.signature import definition_of, hidden_names, parameters_of
 from toolvitals.collect.state import current_scope
@@ -36,7 +37,9 @@ def tool(function: Any = None, /, *, name: str | None = None) -> Any:
     name = name or getattr(inner, "__name__", type(inner).__name__)
     is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
     toolset = functools.cache(lambda: Toolset([definition_of(function, name)], complete=False))
-    wrap = _wrap_async if is_async else _wrap_sync
+    wrap: Callable[..., Any] = _wrap_async if is_async else _wrap_sync
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        wrap = wrap_generator
     return functools.wraps(function)(wrap(function, name, _snapshot_of(function), toolset))
 
 
