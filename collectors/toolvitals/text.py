@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any, Final
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 from toolvitals.digests import digest_text
 
 _MAX_DEPTH: Final = 64
+_GLUED = re.compile(r"""\{|\(\s*(?:\w+\s*[=:]|["'{])|<(?:arg|param)""")
 
 
 def clean(text: str, limit: int) -> str:
@@ -25,6 +27,12 @@ def identifier(value: object) -> str:
     """Any value as an id. Long ones that differ only at the end stay different."""
     text = str(value)
     return clean(text, 500) if len(text) <= 500 else f"{clean(text, 480)}~{digest_text(text)}"
+
+
+def bare_name(name: str) -> str:
+    """Some servers glue the arguments onto a tool's name, and those are content."""
+    glued = _GLUED.search(name)
+    return name[: glued.start()] + "{...}" if glued else name
 
 
 def _to_plain(value: Any) -> Any:

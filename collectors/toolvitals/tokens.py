@@ -7,7 +7,7 @@ from toolvitals.checks.failure_text import text_of
 from toolvitals.checks.toolset import Toolset
 from toolvitals.events import PromptSize, ToolDefinition
 from toolvitals.formats.model import UNKNOWN, Entry, RawResult, Reply, SystemMessage, UserMessage
-from toolvitals.text import clean, to_json
+from toolvitals.text import bare_name, clean, to_json
 
 if TYPE_CHECKING:
     from toolvitals.formats.request import Request
@@ -88,5 +88,4 @@ def _length(value: Any) -> int:
 
 
 def _is_name(name: str) -> bool:
-    """Some servers glue the arguments onto the name, and those are content."""
-    return "{" not in name and name == clean(name, 200)
+    return name == clean(bare_name(name), 200)

@@ -1,9 +1,11 @@
 import json
 
+import openai
 import pytest
 
 import toolvitals
-from tests.collector.support import kinds
+from tests.collector.support import CHAT_TOOLS, kinds
+from tests.providers import Say
 from toolvitals.checks.shapes import shapes_of
 from toolvitals.collect.masking import mask
 
@@ -70,3 +72,17 @@ def test_a_failing_hook_lets_nothing_through(start):
 def test_shapes_tell_formats_apart_and_hold_no_content():
     arguments = {"日期": "2026年12月25日", "b": "Dec 25, 2026", "c": "true", "d": "Oslo", "li@example.com": 1}
     assert list(shapes_of(arguments).values()) == ["YYYY年M月D日", "date in words", "boolean as text", "text"]
+
+
+@pytest.mark.parametrize(
+    "glued", ['{"sku": "张三"}', "(sku='张三')", '("张三")', "<arg_value>张三</arg_value>"]
+)
+def test_arguments_glued_to_a_name_are_content(glued, provider, start):
+    seen, history = start(capture="none"), [{"role": "user", "content": "张三"}]
+    provider.say(Say(calls=[("get_stock" + glued, {}, "c1")]), Say("张三"))
+    create = openai.OpenAI(base_url=f"{provider.url}/v1", api_key="test").chat.completions.create
+    history.append(create(model="m", messages=history, tools=CHAT_TOOLS).choices[0].message)
+    history.append({"role": "tool", "tool_call_id": "c1", "content": "Error: 张三"})
+    create(model="m", messages=history, tools=CHAT_TOOLS)
+    assert [call.tool for call in seen.of("call")] == ["get_stock{...}"]
+    assert "张三" not in "".join(event.model_dump_json() for event in seen.events)

@@ -16,7 +16,7 @@ from toolvitals.digests import digest_text, digest_value
 from toolvitals.events import CallEvent, GuardRecord, Outcome, PromptSize, ToolsEvent, TurnEvent
 from toolvitals.findings import LEAKED_CALL, REFUSAL, WRONG_TOOL, Finding
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
-from toolvitals.text import clean, to_json
+from toolvitals.text import bare_name, clean, to_json
 
 
 class Context(TypedDict, total=False):
@@ -132,7 +132,7 @@ class Judge:
             "tools_offered": len(toolset.tools) if toolset and toolset.complete else None,
             "findings": self.privacy.findings(findings) if findings else (),
             "position": position,
-            "tool": clean(call.name, 200) if known else self._unknown_name(call.name),
+            "tool": clean(call.name, 200) if known else self.privacy.text(bare_name(call.name), 200),
             "call_id": clean(call.id, 200),
             "arguments": self.privacy.arguments(text),
             "clipped": len(text) > self.privacy.max_arguments,
@@ -173,11 +173,6 @@ class Judge:
             content=content,
             clipped=bool(content) and len(text) > self.privacy.max_result,
         )
-
-    def _unknown_name(self, name: str) -> str:
-        # Some servers glue the arguments onto the name, and those are content.
-        head, brace, _ = name.partition("{")
-        return self.privacy.text(head + (brace and "{...}"), 200)
 
 
 def wrong_tool(expected: Collection[str]) -> Finding:
