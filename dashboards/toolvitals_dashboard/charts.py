@@ -15,7 +15,10 @@ from toolvitals_store.views.window import Counts
 
 Spec = dict[str, Any]
 
-_AXIS_FORMATS: Final[dict[object, str]] = {wording.percent: ".1~%", wording.milliseconds: ",~r"}
+_AXIS_LABELS: Final[dict[object, Spec]] = {
+    wording.percent: {"format": ".1~%"},
+    wording.milliseconds: {"labelExpr": "format(datum.value, ',~r') + ' ms'"},
+}
 _TIME_LABEL: Final = "timeFormat(datum.value, hours(datum.value) + minutes(datum.value) ? '%H:%M' : '%-d %b')"
 
 
@@ -50,7 +53,7 @@ def trend(
         "field": "y",
         "type": "quantitative",
         "scale": _scale(drawn, about.show),
-        "axis": {"title": None, "format": _AXIS_FORMATS.get(about.show, "~s"), "tickCount": 3},
+        "axis": {"title": None, "tickCount": 3, **_AXIS_LABELS.get(about.show, {"format": "~s"})},
     }
     colour = _colours({line.name: line.colour for line in lines})
     tips = _tips("at", *(["name"] if len(lines) > 1 else []), "value", "of")

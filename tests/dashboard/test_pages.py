@@ -76,6 +76,8 @@ def filled():
                 ],
             )
         )
+        novel = {"agent": "inventive", "state": "novel_path"}
+        store.write(Rows(calls=[call(seq, route=f"search>查询{seq}", **novel) for seq in range(7)]))
         store.refresh_rollups()
         yield store
 
@@ -168,3 +170,9 @@ def test_an_action_that_could_not_be_sent_says_so(filled):
     toolvitals_dashboard.configure(filled, refuse)
     app = run_page("incident", id="live-tool_mix").button(key="acknowledge-live-tool_mix").click().run()
     assert "Not sent" in app.toast[0].value
+
+
+def test_the_whole_review_queue_can_be_reached():
+    assert "2 more to review. Show more" in text_of("behaviour", agent="inventive")
+    text = text_of("behaviour", agent="inventive", paths="more")
+    assert text.count("Taken 1 time") == 7 and "more to review" not in text

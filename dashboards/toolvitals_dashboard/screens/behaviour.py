@@ -6,7 +6,7 @@ from typing import Final
 
 import streamlit as st
 
-from toolvitals_dashboard import actions, charts, diagram, palette
+from toolvitals_dashboard import actions, address, charts, diagram, palette
 from toolvitals_dashboard.markers import Marker
 from toolvitals_dashboard.markup import draw, heading, render
 from toolvitals_dashboard.scope import Scope
@@ -15,7 +15,8 @@ from toolvitals_store.views import behaviour
 from toolvitals_store.views.series import Axis, axis_of, series, turn_series
 from toolvitals_store.views.window import Counts
 
-_PATHS_SHOWN: Final = 5
+_FEW_PATHS: Final = 5
+_MORE_PATHS: Final = 50
 # `st.html` drops SVG.
 _INSERT: Final = "export default (it) => { it.parentElement.querySelector('.tv').innerHTML = it.data; }"
 
@@ -76,9 +77,11 @@ def _review_queue(scope: Scope) -> None:
         "Approving proposes a fallback; rejecting, a guard rule.",
     )
     agent = scope.filters.agent, scope.filters.environment
-    for path in waiting[:_PATHS_SHOWN]:
+    shown = _MORE_PATHS if address.get("paths") else _FEW_PATHS
+    for path in waiting[:shown]:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             draw("behaviour.path", path)
             actions.button("Approve", *agent, "approve_path", path.route, done="Approved")
             actions.button("Reject", *agent, "reject_path", path.route, done="Rejected")
-    draw("behaviour.reviewed", [path for path in paths if path.decision][:20], len(waiting), _PATHS_SHOWN)
+    decided = [path for path in paths if path.decision][:20]
+    draw("behaviour.reviewed", decided, len(waiting), shown, shown < _MORE_PATHS)

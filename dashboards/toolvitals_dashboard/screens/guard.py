@@ -5,7 +5,7 @@ import time
 import streamlit as st
 
 from toolvitals.policy import Entry
-from toolvitals_dashboard import actions
+from toolvitals_dashboard import actions, address
 from toolvitals_dashboard.markup import draw, heading
 from toolvitals_dashboard.scope import Scope
 from toolvitals_store.views import fleet, guard
@@ -42,7 +42,7 @@ def is_current(entry: Entry) -> bool:
 
 def policy_entry(agent: str, environment: str, entry: Entry) -> None:
     with st.container(border=True, horizontal=True, vertical_alignment="center", gap="medium"):
-        draw("guard.entry", entry, current=is_current(entry))
+        draw("guard.entry", entry, current=is_current(entry), on_show=address.get("id"))
         if is_current(entry) and entry.status == "enabled":
             actions.button("Disable", agent, environment, "disable_policy", entry.id, done="Disabled")
         elif is_current(entry):
