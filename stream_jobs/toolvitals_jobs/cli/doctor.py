@@ -138,7 +138,7 @@ def _kafka(servers: str) -> Note:
         from toolvitals.collect.kafka_settings import KafkaConnection
 
         connection = KafkaConnection.from_environment(servers)
-        consumer = KafkaConsumer(**connection.client_options())
+        consumer = KafkaConsumer(**connection.client_options(), enable_auto_commit=False)
         try:
             exists = connection.events_topic in consumer.topics()
         finally:

@@ -4,12 +4,17 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
+import toolvitals
 from tests.runners.cluster.conftest import SASL_PASSWORD
 from tests.runners.cluster.parts import Cluster
 from tests.runners.traffic import AGENT_TOKEN, OPERATOR_TOKEN, call, runs
 from tests.servers import Server, environment, up
 from toolvitals.collect.kafka import USUAL_RECORD_BYTES, pack
+from toolvitals_jobs.cli import main
+from toolvitals_jobs.runners.cluster.topics import create_topics
+from toolvitals_jobs.settings import KafkaSettings
 
 AGENT = """
 import sys, time, toolvitals
@@ -81,6 +86,24 @@ def test_up_takes_events_from_kafka_and_from_http(cluster, tmp_path):
     with up(tmp_path, "--kafka", cluster.kafka, env=env) as server:
         cluster.wait_for(lambda: server.report(OPERATOR_TOKEN)["calls"] == 201)
     assert len(cluster.records("events", 4)) < 20
+
+
+def test_init_names_the_brokers_and_doctor_checks_them(cluster, monkeypatch):
+    def doctor():
+        return CliRunner().invoke(main, ["doctor"], env={"TOOLVITALS_KAFKA": cluster.kafka})
+
+    monkeypatch.setenv("TOOLVITALS_KAFKA__PREFIX", cluster.name)
+    early = doctor()
+    assert early.exit_code == 1 and f"no topic {cluster.name}.events" in early.output
+    create_topics(KafkaSettings(servers=cluster.kafka, prefix=cluster.name, partitions=1))
+    ready = doctor()
+    assert ready.exit_code == 0 and "Kafka has the topic" in ready.output
+
+    toolvitals.init(agent="客服", kafka=cluster.kafka, instrument=False)
+    toolvitals.tool(lambda sku: 3, name="查询库存")("A1")
+    assert toolvitals.shutdown(60)
+    events = [event for record in cluster.records("events") for event in json.loads(record.value)]
+    assert [(e["agent"], e["tool"]) for e in events if e["kind"] == "call"] == [("客服", "查询库存")]
 
 
 def test_every_client_speaks_tls_and_sasl(broker, clickhouse):
