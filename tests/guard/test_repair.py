@@ -101,6 +101,7 @@ def test_values(schema, sent, expected):
         ('{"sku": "A1"}{"sku": "A1", "bins": [4]}', REFUSED),
         ('{"sku": "A1"}{"sku": "B', REFUSED),
         ('{"sku": "A1",', REFUSED),
+        ('```json\n{"sku": "A1"', REFUSED),
         ('"{\\"sku\\": \\"A1\\""', REFUSED),
     ],
 )
@@ -142,6 +143,20 @@ def test_a_call_in_unfinished_thought_does_not_run():
     call = '<tool_call>{"name": "t", "arguments": {"sku": "A1"}}</tool_call>'
     reply = Reply(text=f"<think>也许 {call} 或者 {call}", finish_reason="length")
     assert Guard({"t": STOCK}).check_reply(reply) == []
+
+
+@pytest.mark.parametrize("reason", ["LENGTH", "incomplete", "token_limit"])
+def test_other_words_for_a_length_stop(reason):
+    assert Guard({"t": STOCK}).check("t", {"sku": "A"}, reason).reason == "truncated"
+
+
+def test_a_float_too_large_to_be_exact_does_not_pass_for_an_integer():
+    (call,) = Guard({"t": obj(n=INTEGER)}).check("t", '{"n": 9007199254740993.0}').calls
+    assert type(call.arguments["n"]) is float
+
+
+def test_definitions_may_be_the_values_of_a_registry():
+    assert Guard({"any": {"name": "t", "parameters": STOCK}}.values()).check("t", {"sku": "A1"}).calls
 
 
 def test_repair_can_be_switched_off():

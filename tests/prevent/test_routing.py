@@ -181,3 +181,14 @@ def test_the_monitor_hears_what_was_withheld(monitor):
     by_words().select("alarm", k=2)
     (effect,) = monitor("effect")
     assert (effect.part, effect.values["withheld"]) == ("router", len(ENGLISH_TOOLS) - 2)
+
+
+def test_one_sdk_object_is_a_catalogue_and_text_is_none():
+    from google.genai.types import Tool
+
+    given = Tool(function_declarations=[{"name": "查天气"}, {"name": "refund"}])
+    assert ToolRouter(given, embedder=None).select("天气", k=1) == [
+        {"function_declarations": [{"name": "查天气"}]}
+    ]
+    with pytest.raises(TypeError, match="list of tool definitions"):
+        ToolRouter('[{"name": "refund"}]', embedder=None)

@@ -13,6 +13,9 @@ MAX_NESTING: Final = 100
 LENGTH_STOPS: Final = frozenset(
     {
         "length",
+        "LENGTH",
+        "incomplete",
+        "token_limit",
         "max_tokens",
         "max_output_tokens",
         "MAX_TOKENS",

@@ -2,7 +2,7 @@
 
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, ValuesView
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -88,7 +88,7 @@ class Guard:
 
     def set_tools(self, tools: Any) -> None:
         """Replace the definitions. Breakers and runs are kept."""
-        tools = list(tools) if isinstance(tools, Iterator) else tools
+        tools = list(tools) if isinstance(tools, Iterator | ValuesView) else tools
         toolset = Toolset.of(tools)
         if tools and not toolset.tools and not isinstance(tools, Toolset):
             raise ValueError(

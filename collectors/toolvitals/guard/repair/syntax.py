@@ -29,7 +29,8 @@ def read_values(text: str, *, may_close: bool = False) -> list[Any]:
     """
     reader = _Reader(text)
     values: list[Any] = []
-    reader.skip(_STRAY)
+    # A fence or tag that opens and never closes shows that more was to come.
+    may_close &= not reader.skip(_STRAY).strip()
     while reader.at < len(text):
         if not text.startswith(("{", "[", "("), reader.at):
             raise ValueError("text outside the object")

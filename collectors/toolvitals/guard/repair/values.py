@@ -154,7 +154,7 @@ def _as_integers(value: Any, nodes: list[Any], schema: Schema) -> Any:
         return {key: _as_integers(item, schema.member(forms, key), schema) for key, item in value.items()}
     if isinstance(value, list):
         return [_as_integers(item, schema.member(forms, at), schema) for at, item in enumerate(value)]
-    if isinstance(value, float) and value.is_integer() and abs(value) <= _MAX_EXACT:
+    if isinstance(value, float) and value.is_integer() and abs(value) < _MAX_EXACT:
         types = schema.types(forms)
         return int(value) if "integer" in types and "number" not in types else value
     return value

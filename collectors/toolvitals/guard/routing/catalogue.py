@@ -60,6 +60,8 @@ def regrouped(tools: list[Any]) -> list[Any]:
 
 
 def _one_by_one(tools: Any) -> Iterator[Any]:
+    if tools is None or isinstance(tools, str | bytes):
+        raise TypeError(f"expected a list of tool definitions, got {type(tools).__name__}")
     if isinstance(tools, Toolset):
         tools = tools.definitions
     elif isinstance(tools, Mapping) and isinstance(tools.get("tools"), list):
@@ -67,7 +69,8 @@ def _one_by_one(tools: Any) -> Iterator[Any]:
     if isinstance(tools, Mapping) and not tools.keys() & _DECLARATIONS:
         yield from (definition.model_dump(exclude_none=True) for definition in read_tools(tools))
         return
-    listed: Any = [tools] if isinstance(tools, Mapping) else getattr(tools, "tools", tools)
+    alone = isinstance(tools, Mapping) or (hasattr(tools, "model_dump") and not hasattr(tools, "tools"))
+    listed: Any = [tools] if alone else getattr(tools, "tools", tools)
     for given in listed:
         plain = given.model_dump(exclude_none=True) if hasattr(given, "function_declarations") else given
         if not (key := _declarations_key(plain)):
