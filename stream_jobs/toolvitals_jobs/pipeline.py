@@ -11,6 +11,8 @@ from toolvitals_store import Store
 from toolvitals_store.rows import Rows
 
 CHECKPOINT_SECONDS: Final = 30
+# After this long the monitors count the last turn, and calls with no result, as they do on a server.
+_SETTLE_SECONDS: Final = 11
 _DELETIONS: Final = ("delete_run", "delete_agent")
 
 
@@ -68,8 +70,10 @@ class Pipeline:
         else:
             self._store.refresh_rollups(lazy=True)
 
-    def finish(self) -> None:
+    def finish(self, now: float) -> None:
         """Bring the store up to date where no more input will come and no checkpoint is needed."""
+        self._processor.advance(now + _SETTLE_SECONDS)
+        self._publish()
         self._store.refresh_rollups()
 
     def checkpoint(self) -> None:

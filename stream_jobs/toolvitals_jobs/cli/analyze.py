@@ -74,7 +74,7 @@ def load_files(
             pipeline.handle(records)
             records.clear()
     pipeline.handle(records)
-    pipeline.finish()
+    pipeline.finish(now)
     return source.rejected
 
 
