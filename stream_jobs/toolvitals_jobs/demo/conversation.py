@@ -9,6 +9,7 @@ from typing import Any, Final
 from toolvitals_jobs.demo.fleet import NEW_MODEL, Agent
 
 _SYSTEM: Final = "Help the customer with the tools you have, and confirm before you spend money. " * 20
+_ROUND_TRIP_MS: Final = 500
 _ATTEMPTS: Final = 4
 
 Json = dict[str, Any]
@@ -110,7 +111,8 @@ class Conversation:
 def run_tool(agent: Agent, name: str, arguments: Json, rng: Random) -> tuple[str, float]:
     """What a tool answers to valid arguments, and the milliseconds that it takes."""
     tool = agent.tools[name]
-    latency_ms = round(tool.latency_ms * rng.lognormvariate(0, 0.35), 1)
+    # Live calls are really timed. Without the round trip, a busy machine's delays would look like drift.
+    latency_ms = round((_ROUND_TRIP_MS + tool.latency_ms) * rng.lognormvariate(0, 0.35), 1)
     if rng.random() < tool.error_rate:
         return tool.error, latency_ms
     rows = [{"row": number, **arguments} for number in range(1 + len(name) % 5)]
