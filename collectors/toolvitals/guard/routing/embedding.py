@@ -19,8 +19,8 @@ from toolvitals.text import clean
 Vectors = NDArray[np.float32]
 
 MODELS: Final = {
-    "english": "Xenova/all-MiniLM-L6-v2",
-    "multilingual": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "english": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "multilingual": ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "onnx/model.onnx"),
 }
 _TRUNCATION: Final = Truncation(128)
 _MAX_CHARACTERS: Final = 2_000
@@ -81,11 +81,11 @@ def _files(model: str | Path) -> tuple[Path, Path]:
         if weights is None or not (folder / "tokenizer.json").is_file():
             raise FileNotFoundError(f"{folder} must hold tokenizer.json, and model.onnx or onnx/model.onnx")
         return weights, folder / "tokenizer.json"
-    repository = MODELS.get(str(model), str(model))
+    repository, file = MODELS.get(str(model), (str(model), "onnx/model.onnx"))
     try:
         return (
-            Path(hf_hub_download(repository, "onnx/model.onnx")),
+            Path(hf_hub_download(repository, file)),
             Path(hf_hub_download(repository, "tokenizer.json")),
         )
     except Exception as error:  # The hub client passes on its HTTP library's own errors.
-        raise OSError(f"could not get onnx/model.onnx and tokenizer.json of {repository}: {error}") from error
+        raise OSError(f"could not get {file} and tokenizer.json of {repository}: {error}") from error
