@@ -86,7 +86,6 @@ class Drift:
             case = inquiry.case
             if case.probe.lane != lane:
                 continue
-            inquiry.age += 1
             if case.follow(seen):
                 inquiry.heard_at = self.ledger.now
                 if case.recovered:
@@ -96,6 +95,10 @@ class Drift:
                 due = case.trials % _REFRESH == 0 and case.healing.evidence < _MENDING
                 if due and matters(case.probe, case.before, case.after, self.settings):
                     self._describe(incident_id)
+            # Blocked calls show no recovery, so they would wear the trouble down to a few chance failures.
+            if seen.blocked and not seen.bad:
+                continue
+            inquiry.age += 1
             if inquiry.age in _REVISIONS and case.healing.evidence < _MENDING:
                 self._revise(incident_id)
 
