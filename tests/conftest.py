@@ -14,3 +14,8 @@ def store():
 
     with Store.temporary() as temporary:
         yield temporary
+
+
+def pytest_collection_modifyitems(items):
+    """The cluster's tests take longest, so they go first and the rest fill the other core."""
+    items.sort(key=lambda item: "cluster" not in item.path.parts)

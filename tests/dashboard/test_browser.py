@@ -209,7 +209,10 @@ def test_the_imported_model_swap_shows_its_incident_and_takes_actions(page, serv
     page.get_by_role("button", name="Silence").click()
     page.get_by_text("For 8 hours").click()
     expect(status).to_contain_text("silenced until")
-    page.get_by_role("button", name="Accept as the new baseline").click()
+    # The row of actions is drawn anew, and its old buttons linger until that is done.
+    accept = page.get_by_role("button", name="Accept as the new baseline")
+    expect(accept).to_have_count(1)
+    accept.click()
     page.get_by_role("button", name="Accept", exact=True).click()
     expect(status).to_contain_text("resolved")
     expect(shown(page)).to_contain_text("Not fixed, but accepted")

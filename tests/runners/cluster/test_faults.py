@@ -87,8 +87,13 @@ def test_no_fault_loses_or_doubles_a_call_or_an_incident(broker, clickhouse):
 
         sending = fleet.send_until(CALLS_EACH)
         cluster.wait_for(lambda: cluster.count() > 150_000, 400)
+        told = len(third.output())
         second.kill()
         finish(sending)
+        # The dead worker may have written all its rows: only the replay by its heir completes their rollups.
+        cluster.wait_for(lambda: "holding partitions 0, 1, 2, 3" in third.output()[told:])
+        rolled_up = "SELECT sum(calls) FROM $db.call_hours FINAL"
+        cluster.wait_for(lambda: cluster.sql(rolled_up)[0][0] >= CALLS_EACH * len(AGENTS), 400)
         cluster.wait_for(lambda: gateway.get("/v1/incidents", token=OPERATOR_TOKEN).status == 200, 400)
         incidents = cluster.store.incidents()
         drifts = [
