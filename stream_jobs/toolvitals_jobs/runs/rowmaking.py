@@ -37,8 +37,8 @@ class Place(Struct, gc=False):
 
 def call_row(event: CallEvent, place: Place, arrived: float, context_tokens: int | None) -> CallRow:
     fields = vars(event)
-    columns = (*_head(fields, place, arrived), *_call_origin(fields), context_tokens, *_call_content(fields))
-    row = CallRow(*columns)
+    origin: tuple[Any, ...] = (*_call_origin(fields), context_tokens)
+    row = CallRow(*_head(fields, place, arrived), *origin, *_call_content(fields))
     row.position = event.position
     if event.findings:
         add_findings(row, event.findings)
