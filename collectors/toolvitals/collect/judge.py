@@ -13,7 +13,7 @@ from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.collect.drafts import draft_call, draft_outcome
 from toolvitals.collect.privacy import Privacy
 from toolvitals.digests import digest_text, digest_value
-from toolvitals.events import CallEvent, GuardRecord, Outcome, PromptSize, ToolsEvent, TurnEvent
+from toolvitals.events import CallEvent, GuardRecord, Outcome, PromptSize, ResultEvent, ToolsEvent, TurnEvent
 from toolvitals.findings import LEAKED_CALL, REFUSAL, WRONG_TOOL, Finding
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
 from toolvitals.text import bare_name, clean, to_json
@@ -173,6 +173,20 @@ class Judge:
             content=content,
             clipped=bool(content) and len(text) > self.privacy.max_result,
         )
+
+
+def result_of(call: CallEvent, outcome: Outcome, time: float) -> ResultEvent:
+    """The result of a call whose own event has already gone."""
+    return ResultEvent(
+        agent=call.agent,
+        environment=call.environment,
+        time=time,
+        run=call.run,
+        turn=call.turn,
+        position=call.position,
+        call_id=call.call_id,
+        result=outcome,
+    )
 
 
 def wrong_tool(expected: Collection[str]) -> Finding:

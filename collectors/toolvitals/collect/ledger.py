@@ -12,13 +12,13 @@ from toolvitals.checks.arguments import read_arguments
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.schema import format_path
 from toolvitals.checks.toolset import Tool, Toolset
-from toolvitals.collect.judge import Context, Judge
+from toolvitals.collect.judge import Context, Judge, result_of
 from toolvitals.collect.matching import Calls, best_match
 from toolvitals.collect.options import Options
 from toolvitals.collect.outbox import Entry, Outbox
 from toolvitals.collect.sightings import Answer, Check, Execution
 from toolvitals.collect.state import Scope, new_id
-from toolvitals.events import CallEvent, GuardRecord, Outcome, ResultEvent
+from toolvitals.events import CallEvent, GuardRecord, Outcome
 from toolvitals.findings import Finding
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult
 from toolvitals.text import clean, identifier
@@ -164,18 +164,7 @@ class Ledger:
         if not entry.sent:
             event.result = outcome
             return
-        self.outbox.emit(
-            ResultEvent(
-                agent=event.agent,
-                environment=event.environment,
-                time=time.time(),
-                run=event.run,
-                turn=event.turn,
-                position=event.position,
-                call_id=event.call_id,
-                result=outcome,
-            )
-        )
+        self.outbox.emit(result_of(event, outcome, time.time()))
 
     def outcome(
         self, answer: Answer, tool: Tool | None, latency_ms: float | None, draft: bool = False

@@ -9,8 +9,8 @@ from uuid import uuid4
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect import active
 from toolvitals.collect.collector import Collector
-from toolvitals.collect.judge import Context
-from toolvitals.events import CallEvent, ResultEvent, RunEndEvent
+from toolvitals.collect.judge import Context, result_of
+from toolvitals.events import CallEvent, RunEndEvent
 from toolvitals.formats.mcp import McpCall, McpResult
 from toolvitals.formats.values import Json, obj
 from toolvitals.guard import Guard
@@ -74,18 +74,7 @@ class Recorder:
         outcome = self._collector.judge.outcome(
             seen.result, seen.to.tool, (time.perf_counter() - started) * 1000
         )
-        self._collector.emit(
-            ResultEvent(
-                agent=call.agent,
-                environment=call.environment,
-                time=time.time(),
-                run=call.run,
-                turn=call.turn,
-                position=call.position,
-                call_id=call.call_id,
-                result=outcome,
-            )
-        )
+        self._collector.emit(result_of(call, outcome, time.time()))
 
     def resumed(self, seen: McpCall, request: Json) -> None:
         pass
