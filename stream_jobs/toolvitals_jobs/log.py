@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from toolvitals.events import Event
-from toolvitals_jobs.ingest.events import EVENTS
+from toolvitals import wire
 from toolvitals_jobs.ingest.otlp.spans import Span
 
 
@@ -25,7 +24,7 @@ class Record:
     offset: int
     arrived: float
     """When it entered the log, in epoch seconds. A replay must give the same value."""
-    events: Sequence[Event] = ()
+    events: Sequence[wire.Event] = ()
     spans: Sequence[Span] = ()
     shard: int = 0
 
@@ -33,18 +32,11 @@ class Record:
         """The payload: a JSON array of events, as collectors write it, or an object that holds spans."""
         if self.spans:
             return msgspec.json.encode(_SpanPayload(1, list(self.spans)))
-        return b"[%s]" % b",".join(_encode_event(event) for event in self.events)
+        return wire.encode(list(self.events))
 
     @classmethod
     def decode(cls, offset: int, arrived: float, payload: bytes, shard: int = 0) -> "Record":
         """Raises ValueError unless the whole payload is valid; `decode_events` can then save what is good."""
         if payload.startswith(b"{"):
             return cls(offset, arrived, spans=_decode_spans(payload).spans, shard=shard)
-        return cls(offset, arrived, EVENTS.validate_json(payload), shard=shard)
-
-
-def _encode_event(event: Event) -> bytes:
-    # Defaults are left out, but the version and the kind must always be written.
-    fields = event.__pydantic_serializer__.to_json(event, exclude_defaults=True)
-    head = b'{"v":%d,"kind":"%s"' % (event.v, event.kind.encode())
-    return head + (b"}" if fields == b"{}" else b"," + fields[1:])
+        return cls(offset, arrived, wire.decode(payload), shard=shard)

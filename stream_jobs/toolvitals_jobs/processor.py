@@ -8,9 +8,10 @@ from typing import Final
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field
 
+from toolvitals import wire
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Capture, Privacy
-from toolvitals.events import CallEvent, Event, LabelEvent, ResultEvent, TurnEvent
+from toolvitals.wire import Event
 from toolvitals_jobs.ingest.otlp.join import SavedJoin, SpanJoin
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.monitors import AgentStage
@@ -23,7 +24,6 @@ from toolvitals_store.rows import Rows
 CHECKPOINT_VERSION: Final = 1
 MAX_MONITORED_STREAMS: Final = 1_000
 _MIN_ROWS_PER_STREAM: Final = 500
-_OF_ROWS: Final = (CallEvent, TurnEvent, ResultEvent, LabelEvent)
 _agent_and_environment = attrgetter("agent", "environment")
 
 StreamKey = tuple[str, str, int]
@@ -83,12 +83,7 @@ class Processor:
                 stream = self.streams.get(key)
                 if stream is None or stream.runs.memory.forgotten_until_ms < 0:
                     continue
-                memory = stream.runs.memory
-                wanted.setdefault(key, set()).update(
-                    event.run
-                    for event in events
-                    if isinstance(event, _OF_ROWS) and memory.may_have_forgotten(event)
-                )
+                wanted.setdefault(key, set()).update(stream.runs.memory.forgotten_among(events))
         return {key: runs for key, runs in wanted.items() if runs}
 
     def process(self, record: Record) -> None:
@@ -100,7 +95,11 @@ class Processor:
             self._restored = False
         self.next_offset = record.offset + 1
         self.advance(record.arrived)
-        events = self._join.add(record.spans, record.offset, self._now) if record.spans else record.events
+        events = (
+            list(map(wire.of, self._join.add(record.spans, record.offset, self._now)))
+            if record.spans
+            else record.events
+        )
         self._route(events, record.shard, record.arrived)
 
     def advance(self, now: float) -> None:
@@ -109,7 +108,7 @@ class Processor:
         if int(previous) == int(self._now):
             return
         for arrived, events in self._join.expire(self._now):
-            self._route(events, 0, arrived)
+            self._route(list(map(wire.of, events)), 0, arrived)
         for stream in self.streams.values():
             stream.advance(self._now)
             stream.runs.forget(self._now, self._capacity())

@@ -10,12 +10,12 @@ import pytest
 from tests.corpus import files, records
 from tests.formats.samples import CONVERSATIONS, GOOD, chat, lines, of_kind, read, stream_events
 from tests.formats.test_files import exchanges, mcp_log
+from toolvitals import wire
 from toolvitals.checks.failure_text import reported_failure
 from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.collect.judge import Judge
 from toolvitals.formats.model import FormatError
 from toolvitals.formats.providers import FORMATS
-from toolvitals_jobs.ingest.events import EVENTS
 
 JUNK = [
     None,
@@ -72,7 +72,7 @@ def test_damaged_records_give_valid_events_or_a_rejection(seed, originals, save)
     data = "".join(json.dumps(record) + "\n" for record in [*batch, chat(GOOD, id="last")])
     events, rejected = read(save(data.encode()))
     assert "last" in [end.run for end in of_kind(events, "run_end")] and 0 < len(rejected) < 350
-    assert len(EVENTS.validate_json(EVENTS.dump_json(events))) == len(events)
+    assert len(wire.decode(wire.encode(events))) == len(events)
 
 
 def test_damaged_bytes_cost_only_their_own_line(save):

@@ -1,12 +1,13 @@
 """The embedded log on a real store, whose disk is made to fill up."""
 
 import errno
+import json
 
 import pytest
 
 from tests.runners.traffic import runs
 from tests.servers import wait_for
-from toolvitals_jobs.ingest.events import EVENTS
+from toolvitals import wire
 from toolvitals_jobs.runners.embedded import EmbeddedLog
 from toolvitals_jobs.runners.errors import Unavailable
 from toolvitals_jobs.runners.log import append
@@ -30,7 +31,7 @@ def full_tables(store, monkeypatch):
 
 
 def send(log, first):
-    append(log, *EVENTS.validate_python(list(runs("a", 10, first=first))))
+    append(log, *wire.decode(json.dumps(list(runs("a", 10, first=first)))))
 
 
 def test_a_full_disk_refuses_events_and_is_logged_once(store, full_tables, caplog):

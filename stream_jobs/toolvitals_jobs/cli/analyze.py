@@ -11,6 +11,7 @@ from typing import Final
 
 import click
 
+from toolvitals import wire
 from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Privacy
@@ -69,7 +70,7 @@ def load_files(
     now = time.time()
     records: list[Record] = []
     for offset, events in enumerate(source):
-        records.append(Record(offset, now, events))
+        records.append(Record(offset, now, list(map(wire.of, events))))
         if len(records) == _RECORDS_A_WRITE:
             pipeline.handle(records)
             records.clear()

@@ -8,6 +8,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from toolvitals import wire
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Capture, Privacy
 from toolvitals.events import Event, LossEvent
@@ -16,7 +17,6 @@ from toolvitals_jobs.cli.remote import Server, server_options
 from toolvitals_jobs.cli.terminal import plain
 from toolvitals_jobs.ingest.batches import event_batches
 from toolvitals_jobs.ingest.files import Rejection, UnreadableInput, read_files
-from toolvitals_jobs.log import Record
 
 BATCH_EVENTS: Final = 1_000
 _BATCH_BYTES: Final = 8_000_000
@@ -131,7 +131,7 @@ def import_files(
 
 
 def _bodies(events: list[Event]) -> Iterator[bytes]:
-    body = Record(0, 0, events).encode()
+    body = wire.encode(list(map(wire.of, events)))
     if len(body) <= _BATCH_BYTES or len(events) == 1:
         yield body
     else:

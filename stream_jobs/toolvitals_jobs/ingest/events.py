@@ -7,11 +7,11 @@ from typing import Annotated, Any, Final
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from toolvitals import wire
 from toolvitals.collect.judge import Judge
 from toolvitals.events import EVENT_VERSION, Event
 from toolvitals_jobs.ingest.raw_calls import RawCallEvent, judge_raw_call
 
-EVENTS: Final[TypeAdapter[list[Event]]] = TypeAdapter(list[Annotated[Event, Field(discriminator="kind")]])
 _INCOMING: Final[TypeAdapter[Event | RawCallEvent]] = TypeAdapter(
     Annotated[Event | RawCallEvent, Field(discriminator="kind")]
 )
@@ -19,7 +19,7 @@ _INCOMING: Final[TypeAdapter[Event | RawCallEvent]] = TypeAdapter(
 
 @dataclass(slots=True)
 class Decoded:
-    events: list[Event] = field(default_factory=list)
+    events: list[wire.Event] = field(default_factory=list)
     accepted: int = 0
     """Of the items sent. A raw call becomes several events."""
     rejected: list[tuple[int, str]] = field(default_factory=list)
@@ -31,15 +31,15 @@ class Decoded:
 def decode_events(body: bytes, judge: Judge) -> Decoded:
     """Decode a JSON array of events, one event, or JSON Lines. Raises ValueError for any other body."""
     try:
-        events = EVENTS.validate_json(body)
+        events = wire.decode(body)
         return Decoded(events, len(events), payload=body)
-    except ValidationError:
+    except (ValueError, RecursionError):
         decoded = Decoded()
     for index, item in enumerate(_items(body)):
         try:
             if isinstance(item, ValueError):
                 raise item
-            decoded.events += parse_event(item, judge)
+            decoded.events += map(wire.of, parse_event(item, judge))
             decoded.accepted += 1
         except (ValueError, RecursionError) as error:
             decoded.rejected.append((index, str(error)))

@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from typing import Protocol
 
-from toolvitals.events import Event
+from toolvitals import events, wire
 from toolvitals_jobs.log import Record
 
 
@@ -15,6 +15,6 @@ class Log(Protocol):
         """Wait until queries see all that was acknowledged so far, or raise `Unavailable`."""
 
 
-def append(log: Log, *events: Event) -> None:
-    record = Record(0, 0, events)
+def append(log: Log, *appended: events.Event) -> None:
+    record = Record(0, 0, [wire.of(event) for event in appended])
     log.submit(record, record.encode()).result()

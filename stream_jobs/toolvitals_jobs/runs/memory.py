@@ -1,10 +1,10 @@
 """The runs that one stream keeps in memory, and how it knows when to ask the store for a forgotten one."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Final
 
-from toolvitals.events import CallEvent, LabelEvent, ResultEvent, TurnEvent
+from toolvitals.wire import Event
 from toolvitals_jobs.runs.run import Run, SavedRun
 
 IDLE_SECONDS: Final = 3_600
@@ -31,18 +31,24 @@ class RunMemory:
         run.seen = now
         return run
 
-    def may_have_forgotten(self, event: TurnEvent | CallEvent | ResultEvent | LabelEvent) -> bool:
-        """A call later than everything forgotten cannot be a duplicate, so live traffic needs no look-up.
+    def forgotten_among(self, events: Iterable[Event]) -> Iterator[str]:
+        """The runs whose stored rows these events may need.
 
+        A call later than everything forgotten cannot be a duplicate, so live traffic needs no look-up.
         A run that resumed in that way is in memory without its earlier part.
         """
-        if event.kind == "label":
-            return True
-        run = self.runs.get(event.run)
-        if event.kind == "result" or event.time is None:
-            return run is None
-        time_ms = round(event.time * 1000)
-        return time_ms <= self.forgotten_until_ms and (run is None or time_ms < run.began_ms)
+        runs, until_ms = self.runs, self.forgotten_until_ms
+        for event in events:
+            if event.kind == "call" or event.kind == "turn":
+                if event.time is None:
+                    if event.run not in runs:
+                        yield event.run
+                elif (time_ms := round(event.time * 1000)) <= until_ms and (
+                    event.run not in runs or time_ms < runs[event.run].began_ms
+                ):
+                    yield event.run
+            elif event.kind == "label" or (event.kind == "result" and event.run not in runs):
+                yield event.run
 
     def recall(self, stored: SavedRun) -> None:
         """Have a run's stored rows at hand, or join them to those in memory, which are newer."""

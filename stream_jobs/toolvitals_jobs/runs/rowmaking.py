@@ -2,43 +2,29 @@
 
 import re
 from collections.abc import Iterable
-from operator import itemgetter
-from typing import Any
 
-from msgspec import Struct
-
-from toolvitals.events import CallEvent, GuardRecord, Outcome, TurnEvent
+from toolvitals.events import GuardRecord
 from toolvitals.findings import ABOUT_ARGUMENTS, FAILURES, REFUSAL, Finding
+from toolvitals.wire import CallEvent, Outcome, TurnEvent
 from toolvitals_store.rows import CallRow, Detail, TurnRow
 
 _INDEX = re.compile(r"\[\d+\]")
 
 
-def _same_fields(columns: tuple[str, ...], first: str, last: str) -> "itemgetter[tuple[Any, ...]]":
-    """Reads a stretch of columns from an event's `vars`: several times faster than its attributes."""
-    return itemgetter(*columns[columns.index(first) : columns.index(last) + 1])
-
-
-_call_origin = _same_fields(CallRow.__struct_fields__, "after_user", "tools_offered")
-_call_content = _same_fields(CallRow.__struct_fields__, "policy_applied", "polling")
-_turn_content = _same_fields(TurnRow.__struct_fields__, "model", "builtin_calls")
-
-
-class Place(Struct, gc=False):
-    """What the run stage decides about a row."""
-
-    id: int
-    shard: int
-    seq: int
-    turn: str
-    depth: int
-    step: int
-
-
-def call_row(event: CallEvent, place: Place, arrived: float, context_tokens: int | None) -> CallRow:
-    fields = vars(event)
-    origin: tuple[Any, ...] = (*_call_origin(fields), context_tokens)
-    row = CallRow(*_head(fields, place, arrived), *origin, *_call_content(fields))
+def call_row(
+    event: CallEvent, key: int, shard: int, seq: int, turn: str, depth: int, step: int, arrived: float
+) -> CallRow:
+    # By position, as naming the columns doubles the cost.
+    # fmt: off
+    row = CallRow(
+        event.agent, event.environment, milliseconds(event.time, arrived), key, 0, int(arrived), shard, seq,
+        event.run, turn, depth, step, event.after_user, event.tool, event.call_id, event.model,
+        event.provider, event.fingerprint, event.prompt_version, event.release, event.variant, event.task,
+        event.toolset, event.tools_offered, None, event.policy_applied, event.policy_held_out,
+        event.arguments, event.clipped, event.arguments_digest, event.shapes, event.name_checked,
+        event.arguments_checked, event.labelled, event.similarity_checked, event.programmatic, event.polling,
+    )
+    # fmt: on
     row.position = event.position
     if event.findings:
         add_findings(row, event.findings)
@@ -47,9 +33,17 @@ def call_row(event: CallEvent, place: Place, arrived: float, context_tokens: int
     return row
 
 
-def turn_row(event: TurnEvent, place: Place, arrived: float) -> TurnRow:
-    fields = vars(event)
-    row = TurnRow(*_head(fields, place, arrived), *_turn_content(fields))
+def turn_row(
+    event: TurnEvent, key: int, shard: int, seq: int, turn: str, depth: int, step: int, arrived: float
+) -> TurnRow:
+    # fmt: off
+    row = TurnRow(
+        event.agent, event.environment, milliseconds(event.time, arrived), key, 0, int(arrived), shard, seq,
+        event.run, turn, depth, step, event.model, event.provider, event.fingerprint, event.prompt_version,
+        event.release, event.variant, event.task, event.toolset, event.tools_offered, event.finish_reason,
+        event.latency_ms, event.builtin_calls,
+    )
+    # fmt: on
     if event.findings:
         row.findings = tuple(dict.fromkeys(finding.kind for finding in event.findings))
         row.details = tuple(map(_detail, event.findings))
@@ -93,16 +87,6 @@ def remove_finding(row: CallRow, kind: str) -> None:
 
 def milliseconds(time: float | None, arrived: float) -> int:
     return round((arrived if time is None else time) * 1000)
-
-
-def _head(event: dict[str, Any], place: Place, arrived: float) -> tuple[Any, ...]:
-    """The columns with which calls and turns both begin. By position, as naming them doubles the cost."""
-    # fmt: off
-    return (
-        event["agent"], event["environment"], milliseconds(event["time"], arrived), place.id, 0, int(arrived),
-        place.shard, place.seq, event["run"], place.turn, place.depth, place.step,
-    )
-    # fmt: on
 
 
 def _detail(finding: Finding) -> Detail:

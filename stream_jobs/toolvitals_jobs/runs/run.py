@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable
+from typing import cast
 
 from msgspec import Struct
 
+from toolvitals import wire
 from toolvitals.checks.behaviour import History
-from toolvitals.events import LabelEvent, ResultEvent
+from toolvitals.wire import LabelEvent, ResultEvent
 from toolvitals_store.rows import CallRow, TurnRow
 
 
@@ -15,8 +17,7 @@ class SavedRun(Struct, array_like=True):
     calls: list[CallRow]
     turns: list[TurnRow]
     seen: float = 0
-    early_results: list[str] = []
-    early_labels: list[str] = []
+    early: bytes = b""
     dominant: list[str] = []
 
 
@@ -98,8 +99,7 @@ class Run:
             self.history.steps,
             self._turn_rows(),
             self.seen,
-            [event.model_dump_json() for event in self.early if event.kind == "result"],
-            [event.model_dump_json() for event in self.early if event.kind == "label"],
+            wire.encode([*self.early]) if self.early else b"",
             self.dominant,
         )
 
@@ -116,8 +116,8 @@ class Run:
             call.step = step
             run.troubled |= call.failed
             run.add_call(call, run.turns[call.turn])
-        run.early += map(ResultEvent.model_validate_json, saved.early_results)
-        run.early += map(LabelEvent.model_validate_json, saved.early_labels)
+        if saved.early:
+            run.early = cast(list[ResultEvent | LabelEvent], wire.decode(saved.early))
         run.seen, run.dominant = saved.seen, saved.dominant
         return run
 

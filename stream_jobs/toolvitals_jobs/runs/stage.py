@@ -8,13 +8,12 @@ from msgspec import Struct
 from toolvitals.checks.behaviour import MAX_CYCLE, STORM_REPEATS
 from toolvitals.collect.judge import wrong_tool
 from toolvitals.digests import call_key
-from toolvitals.events import CallEvent, LabelEvent, Outcome, ResultEvent, RunEndEvent, TurnEvent
 from toolvitals.findings import RETRY, WRONG_TOOL, Finding
+from toolvitals.wire import CallEvent, LabelEvent, Outcome, ResultEvent, RunEndEvent, TurnEvent
 from toolvitals_jobs.observer import Observer
 from toolvitals_jobs.runs.habits import Habits
 from toolvitals_jobs.runs.memory import RunMemory
 from toolvitals_jobs.runs.rowmaking import (
-    Place,
     add_findings,
     add_outcome,
     call_row,
@@ -58,7 +57,7 @@ class RunStage:
         if turn.row is not None:
             return
         key = call_key(event.agent, event.environment, event.run, name, -1)
-        row = turn_row(event, Place(key, self._shard, self._turns, name, turn.depth, len(run.calls)), now)
+        row = turn_row(event, key, self._shard, self._turns, name, turn.depth, len(run.calls), now)
         if row.state:
             row.previous_state = run.latest_state()
         run.add_turn(row, turn)
@@ -139,10 +138,9 @@ class RunStage:
 
     def _new_call(self, run: Run, event: CallEvent, name: str, key: int, now: float) -> CallRow:
         turn = run.turn(name)
-        tokens = turn.row.input_tokens if turn.row and turn.row.has_usage else None
-        row = call_row(
-            event, Place(key, self._shard, self._calls, name, turn.depth, len(run.calls)), now, tokens
-        )
+        row = call_row(event, key, self._shard, self._calls, name, turn.depth, len(run.calls), now)
+        if turn.row and turn.row.has_usage:
+            row.context_tokens = turn.row.input_tokens
         row.previous_state = run.latest_state()
         run.add_call(row, turn)
         self._calls += 1

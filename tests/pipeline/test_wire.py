@@ -1,0 +1,81 @@
+"""The structs of `wire` and the models of `events` must stay one format."""
+
+from typing import get_args
+
+import msgspec
+import pytest
+
+from toolvitals import events, wire
+from toolvitals.findings import Finding
+
+PAIRS = [
+    *zip(get_args(events.Event), get_args(wire.Event), strict=True),
+    (events.Outcome, wire.Outcome),
+]
+ODD = [
+    None,
+    "",
+    "x",
+    "x" * 201,
+    "x" * 501,
+    -1,
+    0,
+    1,
+    2,
+    2**31,
+    0.5,
+    4e9,
+    1e12,
+    True,
+    [],
+    ["x"],
+    ["x" * 501],
+    {},
+]
+ODD += [{"a": "b"}, {"a": 1}, {"action": "execute"}, {"input": -1}, [{"kind": "k"}], [{"name": "n"}]]
+REQUIRED = {"count": 1, "tools": []}
+
+
+@pytest.mark.parametrize(("model", "struct"), PAIRS)
+def test_a_struct_has_its_models_fields_and_defaults(model, struct):
+    assert set(struct.__struct_fields__) == set(model.model_fields) - {"kind"}
+    if model is not events.Outcome:
+        least = required(model)
+        assert wire.decode(msgspec.json.encode([least])) == [wire.of(model(**least))]
+
+
+@pytest.mark.parametrize(("model", "struct"), PAIRS)
+def test_what_the_quick_decoder_takes_the_model_takes_and_reads_alike(model, struct):
+    taken = 0
+    for name in struct.__struct_fields__:
+        for value in ODD:
+            if model is events.Outcome:
+                whole, item = events.ResultEvent, required(events.ResultEvent) | {"result": {name: value}}
+            else:
+                whole, item = model, required(model) | {name: value}
+            try:
+                (event,) = wire.decode(msgspec.json.encode([item]))
+            except ValueError:
+                continue
+            taken += 1
+            assert event == wire.of(whole(**item)), item
+            assert wire.decode(wire.encode([event])) == [event]
+    assert taken > len(struct.__struct_fields__)
+
+
+def test_the_version_and_kind_are_always_written():
+    assert wire.encode(wire.RunEndEvent(run="r")) == b'{"kind":"run_end","v":1,"run":"r"}'
+
+
+def test_what_json_cannot_hold_costs_only_itself():
+    tool = events.ToolDefinition(name="a", description="\ud83d", parameters={"default": object()})
+    outcome = wire.Outcome(findings=(Finding(kind="tool_error", got="\ud83d"),))
+    sent = [wire.ToolsEvent(toolset="t", tools=(tool,)), wire.ResultEvent(run="r", result=outcome)]
+    tools, result = wire.decode(wire.encode(sent))
+    assert tools.tools[0].parameters == {"default": "<object>"}
+    assert result.result.findings[0].got == "?"
+
+
+def required(model):
+    names = (name for name, field in model.model_fields.items() if field.is_required())
+    return {"kind": model.model_fields["kind"].default} | {name: REQUIRED.get(name, "x") for name in names}
