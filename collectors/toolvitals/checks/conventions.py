@@ -1,7 +1,7 @@
 """What a parameter's name and description say of its values."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, Final
 
@@ -60,7 +60,6 @@ _OPPOSITES: Final = (
     ("最小", "最大"),
     ("最低", "最高"),
 )
-_may_open_range = re.compile("|".join(first for first, _ in _OPPOSITES)).search
 # Other numbers may run either way: from one account to another, from a start speed to an end speed.
 _RISING_NUMBERS = re.compile(r"min|最[小低]|year|date|timestamp|line|page|年")
 
@@ -98,13 +97,23 @@ def usual_range(name: str, described: str, forms: list[dict[str, Any]]) -> tuple
     return low, high
 
 
-def bounding_pairs(listed: dict[str, str]) -> Iterator[tuple[str, str, bool]]:
+def bounding_pairs(keys: Iterable[str]) -> list[tuple[str, str, bool]]:
     """Parameters that bound a range, and whether numbers in them must rise."""
-    by_words = {f"_{words}_": key for key, words in listed.items()}
-    for words, key in by_words.items():
-        for first, last in _OPPOSITES if _may_open_range(words) else ():
-            if first in words:
-                edge = "_" if first.isascii() else ""
-                other = by_words.get(words.replace(edge + first + edge, edge + last + edge), key)
-                if other != key:
-                    yield key, other, bool(_RISING_NUMBERS.search(words))
+    by_name = {snake_case(key): key for key in keys}
+    return [
+        (key, by_name[other], rising)
+        for name, key in by_name.items()
+        for other, rising in _opposites(name)
+        if other in by_name
+    ]
+
+
+@lru_cache(maxsize=4_096)
+def _opposites(name: str) -> tuple[tuple[str, bool], ...]:
+    words = f"_{name}_"
+    others = (
+        words.replace(f"_{first}_", f"_{last}_") if first.isascii() else words.replace(first, last)
+        for first, last in _OPPOSITES
+        if first in words
+    )
+    return tuple((other[1:-1], bool(_RISING_NUMBERS.search(words))) for other in others if other != words)

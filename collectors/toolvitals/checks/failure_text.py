@@ -53,6 +53,7 @@ _MISSING = re.compile(
     r"|(?:未找到|找不到)[该此]\w{1,8})[.!。！]?\s*",
     re.IGNORECASE,
 )
+_may_be_missing = re.compile("not found|not exist|no such|不存在|找").search
 # These languages put the verdict last: a short opening clause that ends in "failed", unless it is negated.
 _CJK_VERDICT = re.compile(
     r"[\s\[【❌]*(?P<lead>[^\n，。,:：;；!！\"{]{0,20}[，,])??(?P<subject>[^\n，。,:：;；!！\"{]{0,32}?)"
@@ -76,19 +77,9 @@ _NO_ERROR: Final = frozenset(
     {"none", "null", "false", "no", "0", "ok", "success", "no error", "no errors", "n/a"}
     | {"无", "無", "无错误", "没有错误", "成功", "なし"}
 )
-_ERROR_KEYS: Final = (
-    *(
-        "error",
-        "errors",
-        "Error",
-        "err",
-        "exception",
-        "error_message",
-        "errorMessage",
-        "error_msg",
-        "errcode",
-    ),
-    *("错误", "错误信息"),
+_ERROR_KEYS: Final = frozenset(
+    {"error", "errors", "Error", "err", "exception", "error_message", "errorMessage", "error_msg", "errcode"}
+    | {"错误", "错误信息"}
 )
 _SUCCESS_KEYS: Final = ("success", "ok", "succeeded", "成功")
 _STATUS_KEYS: Final = ("status", "result", "状态", "结果")
@@ -101,17 +92,8 @@ _FIRST_REPR_FIELD = re.compile(
     r"""\s*\{'(?P<key>error|success|ok|status)': (?P<value>'[^']*|"[^"]*|\{'|True|False|None)"""
 )
 _REPR_CONSTANTS: Final = {"True": True, "False": False, "None": None}
-_TELLING_KEYS: Final = frozenset(
-    {
-        *_ERROR_KEYS,
-        *_SUCCESS_KEYS,
-        *_STATUS_KEYS,
-        *_MESSAGE_KEYS,
-        "status_code",
-        "statusCode",
-        "is_error",
-        "isError",
-    }
+_TELLING_KEYS: Final = _ERROR_KEYS.union(
+    _SUCCESS_KEYS, _STATUS_KEYS, _MESSAGE_KEYS, ("status_code", "statusCode", "is_error", "isError")
 )
 
 
@@ -163,16 +145,19 @@ def _value_failed(value: Any) -> bool:
         return _text_failed(value)
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict) and len(value[0]) == 1:
         value = value[0]
-    if not isinstance(value, dict) or _TELLING_KEYS.isdisjoint(value):
+    if not isinstance(value, dict):
         return False
-    if any(value.get(key) is True for key in _SUCCESS_KEYS):
-        return False
-    return any(_field_failed(key, value) for key in _TELLING_KEYS.intersection(value))
+    for key in _TELLING_KEYS.intersection(value):
+        if _field_failed(key, value):
+            return not any(value.get(flag) is True for flag in _SUCCESS_KEYS)
+    return False
 
 
 def _text_failed(text: str) -> bool:
     opening = text[:300].lstrip()
-    if _OPENING.match(opening) or (len(text) <= _MAX_SENTENCE and _MISSING.fullmatch(opening)):
+    if _OPENING.match(opening):
+        return True
+    if len(text) <= _MAX_SENTENCE and _may_be_missing(opening.lower()) and _MISSING.fullmatch(opening):
         return True
     match = None if opening.isascii() else _CJK_VERDICT.match(opening)
     if match is None or match["verdict"] is None:

@@ -35,9 +35,10 @@ def find_leaked_calls(text: str, offered: Collection[str] | None) -> list[RawCal
     A call whose body cannot be read is marked malformed.
     """
     # A call that the model only considered is no attempt.
-    text = text.rpartition("</think>")[2]
-    if text.lstrip().startswith("<think>"):
-        return []
+    if "<" in text:
+        text = text.rpartition("</think>")[2]
+        if text.lstrip().startswith("<think>"):
+            return []
     if "{" not in text and "<" not in text:
         return _in_python(text, offered) if offered else []
     calls = [_named(text, match) for match in islice(_NAMED.finditer(text), MAX_LEAKS)]
@@ -89,8 +90,8 @@ def _is_offered(name: str, offered: Collection[str]) -> bool:
 
 def _in_python(text: str, offered: Collection[str]) -> list[RawCall]:
     """A reply that is nothing but `[tool(name=value), ...]`, as Llama models write calls."""
-    first = _PYTHON_CALL.match(text)
-    if not first or first[1] not in offered or not text.rstrip().endswith((")", "]")):
+    first = text.rstrip().endswith((")", "]")) and _PYTHON_CALL.match(text)
+    if not first or first[1] not in offered:
         return []
     try:
         # Escapes are left alone, since Python warns its host about those it does not know.

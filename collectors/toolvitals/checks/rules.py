@@ -1,12 +1,11 @@
 """The default meaning rules: values that fit the schema and still cannot be right.
 
-They run on every call, so what applies to each parameter is worked out once per tool.
+They run on every call, so a value is first tried against what is usual for its parameter's name.
 """
 
 import re
-import sys
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, Final
 
@@ -29,6 +28,7 @@ DEFAULT_RULES: Final = ("date", "id_format", "order", "placeholder", "range")
 _MAX_DEPTH: Final = 6
 _MAX_ITEMS: Final = 100
 _MAX_TEXT: Final = 200
+_NUMBERS: Final = (int, float)
 
 Matcher = Callable[[str], object]
 Usual = tuple[Matcher, float, float]
@@ -43,19 +43,9 @@ class Rules:
     def __init__(self, schema: Schema, nodes: list[Any], name: str = "", depth: int = 0) -> None:
         self._schema, self._name, self._depth = schema, name, depth
         self._forms = forms = schema.forms(*nodes)
-        self._members: dict[str, Rules] = {}
-        self._usuals: dict[str, Usual] = {}
-        self._items: Rules | None = None
-        self._listed = {key: snake_case(key) for form in forms for key in schema.properties(form)}
-        self._pairs = tuple(bounding_pairs(self._listed)) if len(self._listed) > 1 else ()
-        self._described = described = " ".join([str(form.get("description", "")) for form in forms])
-        self._placeholder = placeholder_pattern(name)
-        self._dated = not NEVER_A_DATE.fullmatch(name)
-        self._format = id_format(name, described)
-        if self._format and any("pattern" in form for form in forms):
-            self._format = None
-        self._usual = _usual_text(self._placeholder, self._format and self._format[0], self._dated)
-        self._low, self._high = usual_range(name, described, forms)
+        self._usuals = {key: _usual(key) for form in forms for key in schema.properties(form)}
+        self._pairs = bounding_pairs(self._usuals) if len(self._usuals) > 1 else ()
+        self._below: dict[str | int, Rules] = {}
 
     def check(self, arguments: dict[str, Any]) -> list[Finding]:
         problems = self._problems(arguments)
@@ -63,21 +53,21 @@ class Rules:
 
     def is_usual(self) -> Callable[[dict[str, Any]], bool]:
         """A quick test that all members are declared and plausible."""
-        usuals, members, pairs, learn = self._usuals, self._members, self._pairs, self._member
+        usuals, pairs = self._usuals, self._pairs
 
         def test(arguments: dict[str, Any]) -> bool:
             for key, value in arguments.items():
-                usual = usuals.get(key) or learn(key)
+                usual = usuals.get(key)
                 if usual is None:
                     return False
                 kind = type(value)
                 if (
                     usual[0](value)
                     if kind is str
-                    else kind is bool or (kind is int and usual[1] <= value <= usual[2])
+                    else kind is bool or (kind in _NUMBERS and usual[1] <= value <= usual[2])
                 ):
                     continue
-                if members[key]._value(value):
+                if self._member(key)._value(value):
                     return False
             return not (pairs and self._disorder(arguments))
 
@@ -86,15 +76,16 @@ class Rules:
     def _problems(self, members: dict[str, Any]) -> list[Problem]:
         problems: list[Problem] = []
         for key, value in members.items():
-            usual = self._usuals.get(key) or self._member(key)
-            # Most values are passed here, since a method call would cost more than the test.
+            usual = self._usuals.get(key)
+            # Most values pass here, so most parameters never need rules of their own.
+            kind = type(value)
             if usual is None or (
                 usual[0](value)
-                if type(value) is str
-                else type(value) is int and usual[1] <= value <= usual[2]
+                if kind is str
+                else kind is bool or (kind in _NUMBERS and usual[1] <= value <= usual[2])
             ):
                 continue
-            if found := self._members[key]._value(value):
+            if found := self._member(key)._value(value):
                 problems += [([key, *path], rule, expected, got) for path, rule, expected, got in found]
         return problems + self._disorder(members) if self._pairs else problems
 
@@ -108,9 +99,9 @@ class Rules:
     def _value(self, value: Any) -> list[Problem] | None:
         kind = type(value)
         if kind is str:
-            problem = None if len(value) > _MAX_TEXT or self._usual(value) else self._text(value)
-        elif kind is int or kind is float:
-            problem = None if self._low <= value <= self._high else ("range", self._expected_range())
+            problem = None if len(value) > _MAX_TEXT else self._text(value)
+        elif kind in _NUMBERS:
+            problem = self._number(value)
         elif self._depth >= _MAX_DEPTH:
             return None
         elif kind is dict:
@@ -128,63 +119,75 @@ class Rules:
             for form in self._forms
         )
 
+    @cached_property
+    def _described(self) -> str:
+        return " ".join([str(form.get("description", "")) for form in self._forms])
+
     def _text(self, text: str) -> tuple[str, str] | None:
-        if self._placeholder.fullmatch(text):
+        name = self._name
+        if placeholder_pattern(name).fullmatch(text):
             return "placeholder", "expected the real value, not a placeholder"
-        if self._dated and (date := LOOKS_LIKE_DATE(text)):
+        if (date := LOOKS_LIKE_DATE(text)) and not NEVER_A_DATE.fullmatch(name):
             expected = date_problem(date, historical=bool(HISTORICAL.search(self._described)))
             return ("date", expected) if expected else None
-        if self._format and not self._format[0].fullmatch(text):
-            return "id_format", f"expected {self._format[1]}"
+        form = id_format(name, self._described)
+        if form and not form[0].fullmatch(text) and not any("pattern" in each for each in self._forms):
+            return "id_format", f"expected {form[1]}"
         return None
 
+    @cached_property
+    def _range(self) -> tuple[float, float]:
+        return usual_range(self._name, self._described, self._forms)
+
+    def _number(self, number: float) -> tuple[str, str] | None:
+        low, high = self._range
+        if low <= number <= high:
+            return None
+        if high == INFINITY:
+            return "range", f"expected at least {low}"
+        return "range", f"expected at most {high}" if low == -INFINITY else f"expected {low} to {high}"
+
     def _array(self, items: list[Any]) -> list[Problem]:
-        if self._items is None:
-            self._items = self._below(0, self._name)
+        passes, low, high = _usual(self._name)
         return [
             ([at, *path], rule, expected, value)
             for at, item in enumerate(islice(items, _MAX_ITEMS))
-            for path, rule, expected, value in self._items._value(item) or ()
+            if not (passes(item) if type(item) is str else type(item) in _NUMBERS and low <= item <= high)
+            for path, rule, expected, value in self._member(0)._value(item) or ()
         ]
 
-    def _member(self, key: str) -> Usual | None:
-        if key not in self._listed:
-            return None
-        rules = self._members[key] = self._below(key, self._listed[key])
-        usual = self._usuals[sys.intern(key)] = _shared((rules._usual, rules._low, rules._high))
-        return usual
-
-    def _below(self, key: str | int, name: str) -> "Rules":
-        return Rules(self._schema, self._schema.member(self._forms, key), name, self._depth + 1)
-
-    def _expected_range(self) -> str:
-        if self._high == INFINITY:
-            return f"expected at least {self._low}"
-        return (
-            f"expected at most {self._high}" if self._low < -1e9 else f"expected {self._low} to {self._high}"
-        )
+    def _member(self, key: str | int) -> "Rules":
+        """The rules for a listed property or, given 0, for the items, which go by their array's name."""
+        if key not in self._below:
+            name = snake_case(key) if isinstance(key, str) else self._name
+            nodes = self._schema.member(self._forms, key)
+            self._below[key] = Rules(self._schema, nodes, name, self._depth + 1)
+        return self._below[key]
 
 
-@lru_cache
-def _shared(usual: Usual) -> Usual:
-    """Most parameters have the same, and one object for them all stays in the processor's cache."""
-    return usual
+@lru_cache(maxsize=4_096)
+def _usual(key: str) -> Usual:
+    """Goes by the name alone, since what a schema adds only ever allows more."""
+    name = snake_case(key)
+    form = id_format(name, "")
+    good = form[0].pattern if form else r".*+"
+    passes = _usual_text(placeholder_pattern(name).pattern, good, not NEVER_A_DATE.fullmatch(name))
+    return passes, *usual_range(name, "", [])
 
 
 @lru_cache
-def _usual_text(placeholder: re.Pattern[str], form: re.Pattern[str] | None, dated: bool) -> Matcher:
+def _usual_text(placeholder: str, good: str, dated: bool) -> Matcher:
     """One expression that passes nearly all good text, and no bad text."""
-    good = form.pattern if form else r".*+"
     if dated:
         good = rf"{USUAL_DATE}|(?!\d{{1,4}}+[-/.年]\d\d?[-/.月])(?:{good})"
-    return re.compile(rf"(?!(?i:{placeholder.pattern})\Z)(?:{good})", re.DOTALL).fullmatch
+    return re.compile(rf"(?!(?i:{placeholder})\Z)(?:{good})", re.DOTALL).fullmatch
 
 
 def _reversed(first: Any, last: Any, numbers: bool) -> bool:
     if isinstance(first, str) and isinstance(last, str):
         return is_after(first, last)
     # Zero and -1 often stand for "no end".
-    return numbers and type(first) in (int, float) and type(last) in (int, float) and first > last > 0
+    return numbers and type(first) in _NUMBERS and type(last) in _NUMBERS and first > last > 0
 
 
 def _finding(path: list[str | int], rule: str, expected: str, value: Any) -> Finding:

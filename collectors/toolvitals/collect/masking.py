@@ -18,6 +18,7 @@ _VALUE: Final = (
     r"""|\[\s*["'][^\]]*+\]?|(?:Bearer |Basic |Token )?[^\s"'\\,，。&;{}\[\]]+"""
 )
 _NAMED = re.compile(
+    r"(?=[acempst\-密口令电手卡])"  # The names' first letters: one test instead of one for each name.
     rf"""(?P<label>(?:{_NAMES})(?P<closed>\\?["'])?\s*[:=：]\s*|--(?:password|token|api-key|secret) +)"""
     rf"(?P<value>{_VALUE})",
     re.IGNORECASE,
@@ -51,14 +52,16 @@ _NUMBER = re.compile(
 # Most text holds nothing of the kind, and these say so several times faster than the patterns above.
 # A search stops at each character that can start a branch, so the branches start at rare ones.
 _may_name = re.compile(
-    r"pass[wpc]|pwd|phone|cre(?:t|dential)|cookie|cv[vc]|card.?n|key|k(?<=tok)en|z(?<=authoriz)|b(?<=mob)ile"
-    r"|l(?<=tel)(?<![a-z]tel)|密|令|电话|手机|卡号"
+    r"(?:pass[wpc]|pwd|phone|cre(?:t|dential)|cookie|cv[vc]|card.?n|key|k(?<=tok)en|z(?<=authoriz)"
+    r"""|b(?<=mob)ile|l(?<=tel)(?<![a-z]tel)|密|令|电话|手机|卡号)[\w\- ]{0,7}\\?["']?\s*[:=：]"""
 ).search
 _may_hold_key = re.compile(
-    r"_(?:pat|(?<=k_)|(?<=gh._)|(?<=hf_)|(?<=npm_)|(?<=sec_))|-(?:----|(?<=k-)|(?<=pat-))"
-    r"|xox|IA|AIza|J(?<=eyJ)|Bearer|/(?<=:/)/"
+    r"_(?:(?<=[sr]k_)[\w\-]{16}|(?<=gh[pousr]_)|(?<=github_)|(?<=hf_)|(?<=npm_)|(?<=sec_))"
+    r"|-(?:----|(?<=[sr]k-)|(?<=pat-))"
+    r"|xox|I(?<=A[KS]I)A|I(?<=AI)za|J(?<=eyJ)|Bearer|/(?<=:/)/[^ /@]*+@|/(?<=slack\.com/)"
 ).search
-_may_hold_number = re.compile(r"[0-9][0-9 .\-()]{7}(?<!\d{4}-\d\d-)").search
+# The start of eight digits and separators, other than a date's.
+_may_hold_number = re.compile(r"[0-9][0-9 .\-()]{7}(?<!\d.{8})(?:(?<!\d{4}-\d\d-)|(?<=\+.{8}))", re.A).search
 _ESCAPE = re.compile(r"\\\\|\\u(?![dD][89a-fA-F]|00[01]|0022|005[cC])([0-9a-fA-F]{4})")
 _NO_SECRET: Final = frozenset({"null", "true", "false", "None", "True", "False"})
 
@@ -72,7 +75,7 @@ def mask(text: str) -> str:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else escape[0], text)
     if _may_hold_key(text):
         text = _KEY.sub("[secret]", text)
-    if _may_name(text.lower()):
+    if "--" in text or ((":" in text or "=" in text or "：" in text) and _may_name(text.lower())):
         text = _NAMED.sub(_mask_named, text)
     if "@" in text or "%40" in text:
         text = _EMAIL.sub("[email]", text)
