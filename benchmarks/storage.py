@@ -13,6 +13,8 @@ import time
 import uuid
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from benchmarks.figures import verdict
 from tests import corpus
 from toolvitals.collect.judge import Judge
@@ -62,8 +64,8 @@ def live_copy(events, rng, now):
             changes["call_id"] = "call_" + "".join(rng.choices(string.ascii_letters + string.digits, k=24))
         if getattr(event, "result", None):
             fresh = {"digest": f"{rng.getrandbits(64):016x}", "latency_ms": rng.lognormvariate(5, 1)}
-            changes["result"] = event.result.model_copy(update=fresh)
-        yield event.model_copy(update=changes)
+            changes["result"] = replace(event.result, **fresh)
+        yield replace(event, **changes)
 
 
 def live_batches(tools, runs, calls, calls_a_second):

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import urllib3
 
+from toolvitals import wire
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -89,7 +91,7 @@ class Server:
         if body is not None:
             sent["Content-Type"] = "application/json"
         if isinstance(body, dict | list):
-            body = json.dumps(body, default=lambda event: event.model_dump(mode="json")).encode()
+            body = json.dumps(body, default=lambda event: json.loads(wire.encode(wire.of(event)))).encode()
         sent |= headers or {}
         return self._http.request(method, self.url + path, body=body, headers=sent, **options)
 

@@ -8,7 +8,6 @@ from typing import Final
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field
 
-from toolvitals import wire
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Capture, Privacy
 from toolvitals.wire import Event
@@ -95,11 +94,7 @@ class Processor:
             self._restored = False
         self.next_offset = record.offset + 1
         self.advance(record.arrived)
-        events = (
-            list(map(wire.of, self._join.add(record.spans, record.offset, self._now)))
-            if record.spans
-            else record.events
-        )
+        events = self._join.add(record.spans, record.offset, self._now) if record.spans else record.events
         self._route(events, record.shard, record.arrived)
 
     def advance(self, now: float) -> None:
@@ -108,7 +103,7 @@ class Processor:
         if int(previous) == int(self._now):
             return
         for arrived, events in self._join.expire(self._now):
-            self._route(list(map(wire.of, events)), 0, arrived)
+            self._route(events, 0, arrived)
         for stream in self.streams.values():
             stream.advance(self._now)
             stream.runs.forget(self._now, self._capacity())

@@ -136,7 +136,7 @@ if __name__ == "__main__":
 
 def counted(folder):
     calls = events_in(folder / "events.jsonl", "call")
-    assert len({(call["run"], call["turn"], call["position"]) for call in calls}) == len(calls)
+    assert len({(call["run"], call["turn"], call.get("position", 0)) for call in calls}) == len(calls)
     places = [call["arguments"].split('"')[3] for call in calls]
     return {place: places.count(place) for place in places}
 

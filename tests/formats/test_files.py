@@ -20,6 +20,7 @@ from tests.formats.samples import (
     stream_events,
     tally,
 )
+from toolvitals import wire
 
 OTHER = {"货号": "乙-2"}
 REFERENCE = {
@@ -209,7 +210,7 @@ def test_a_wrapped_mcp_log_gives_latencies(save):
 
 def test_our_own_events_come_back_as_they_were(save):
     events, _ = read(save(lines(chat(GOOD, BAD, timestamp=1773865246))))
-    assert read(save(lines(*(event.model_dump(mode="json") for event in events)))) == (events, [])
+    assert read(save(lines(*(json.loads(wire.encode(event)) for event in events)))) == (events, [])
 
 
 def test_raw_calls_without_ids_all_count_and_only_once(save):

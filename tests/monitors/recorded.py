@@ -4,6 +4,8 @@ import random
 from functools import cache
 from itertools import count
 
+from msgspec.structs import replace
+
 from tests import corpus
 from toolvitals.findings import RESULT_FAILURES
 from toolvitals_jobs.ingest.files import read_files
@@ -28,16 +30,15 @@ def runs_of(name):
 
 
 def resampled(name, seed, **same):
-    """Endless runs drawn at random, each with a fresh id and no time. Use each before taking the next."""
+    """Endless runs drawn at random, each with a fresh id and no time."""
     rng = random.Random(f"{name} {seed}")
     for number in count():
         events = rng.choice(runs_of(name))
         fields = {"run": f"{name}-{seed}-{number}", "time": None} | same
-        if same:
-            events = [event.model_copy() for event in events]
-        for event in events:
-            vars(event).update(fields)
-        yield events
+        yield [
+            replace(event, **{name: value for name, value in fields.items() if hasattr(event, name)})
+            for event in events
+        ]
 
 
 def errors_in(events):

@@ -1,10 +1,12 @@
 import pytest
+from msgspec.structs import replace
 
 from tests.corpus import case
 from tests.pipeline.script import FAILS, JUDGE, NOW, Table, play, run_events, step
 from toolvitals.checks.toolset import Toolset
-from toolvitals.events import GuardRecord, LabelEvent, ResultEvent, RunEndEvent
+from toolvitals.events import GuardRecord
 from toolvitals.formats.model import RawResult
+from toolvitals.wire import LabelEvent, ResultEvent, RunEndEvent
 
 BAD = step(sku=5, result=None)
 
@@ -189,7 +191,7 @@ def test_only_exhaustive_labels_judge_and_a_label_can_be_corrected():
 
 
 def test_calls_with_no_turn_are_all_kept():
-    calls = [e.model_copy(update={"turn": "", "call_id": ""}) for e in run_events([step()] * 2)[1::2]]
+    calls = [replace(e, turn="", call_id="") for e in run_events([step()] * 2)[1::2]]
     assert len(Table().feed(calls).calls) == 2
 
 

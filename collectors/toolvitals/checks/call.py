@@ -19,12 +19,13 @@ class CheckedCall(Struct):
     """None when they are unknown, or not one whole JSON object."""
     name_checked: bool = False
     arguments_checked: bool = False
+    tool: Tool | None = None
 
 
 def check_call(call: RawCall, toolset: Toolset | None, finish_reason: str | None = None) -> CheckedCall:
     """Judge a call. Pass the finish reason only with a turn's last call: no other can be cut off by it."""
-    checked = CheckedCall([])
     tool = toolset.tools.get(call.name) if toolset else None
+    checked = CheckedCall([], tool=tool)
     if toolset and toolset.complete:
         checked.name_checked = True
         # A call that the provider could not parse has no name to judge.

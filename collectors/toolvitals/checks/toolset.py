@@ -64,6 +64,10 @@ class Toolset:
         return tuple(tool.definition for tool in self.tools.values())
 
     @cached_property
+    def offered(self) -> int | None:
+        return len(self.tools) if self.complete else None
+
+    @cached_property
     def digest(self) -> str:
         ordered = sorted(self.definitions, key=lambda definition: definition.name)
         return digest_value([(d.name, d.description, d.parameters, d.output_schema) for d in ordered])

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import Any, Final
 
+from toolvitals import events, wire
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.conversations import Conversations, Exchange, SuspectSelection
 from toolvitals.collect.exits import flush_when_worker_ends
@@ -22,10 +23,12 @@ from toolvitals.collect.state import Scope, current_scope, log, new_id
 from toolvitals.collect.streams import Streams
 from toolvitals.collect.transport import Transport
 from toolvitals.collect.worker import Worker
-from toolvitals.events import EffectEvent, Event, GuardRecord
+from toolvitals.events import EffectEvent, GuardRecord
 from toolvitals.findings import Finding
 from toolvitals.formats.model import RawCall, RawResult
 from toolvitals.text import clean, identifier
+
+_MAX_POLICY_ENTRIES: Final = 50
 
 
 class Collector:
@@ -98,8 +101,8 @@ class Collector:
             position,
             finish_reason,
             tuple(findings),
-            tuple(applied),
-            tuple(held_out),
+            _keys(applied) if applied else (),
+            _keys(held_out) if held_out else (),
             ticket,
         )
         self._submit(self._ledger.checked, check, len(arguments) if type(arguments) is str else 0)
@@ -122,14 +125,10 @@ class Collector:
         def mark(news: tuple[Scope, tuple[str, ...], tuple[str, ...]]) -> None:
             scope, applied, held_out = news
             # Outside a declared run one scope serves many runs, so the latest word on an entry holds.
-            scope.applied = tuple(dict.fromkeys(e for e in scope.applied + applied if e not in held_out))[
-                -50:
-            ]
-            scope.held_out = tuple(dict.fromkeys(e for e in scope.held_out + held_out if e not in applied))[
-                -50:
-            ]
+            scope.applied = _latest(scope.applied + applied, without=held_out)
+            scope.held_out = _latest(scope.held_out + held_out, without=applied)
 
-        self._submit(mark, (current_scope(), tuple(applied), tuple(held_out)))
+        self._submit(mark, (current_scope(), _keys(applied), _keys(held_out)))
 
     def effect(
         self,
@@ -155,16 +154,16 @@ class Collector:
                 detail=clean(detail, 500),
                 values=values,
             )
-            self._outbox.emit(event)
+            self._outbox.emit(wire.of(event))
 
         self._submit(emit, dict(values), 500)
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: wire.Event) -> None:
         self._submit(self._outbox.emit, event, 2_000)
 
-    def emit_later(self, kind: Callable[..., Event], **fields: Any) -> None:
+    def emit_later(self, kind: Callable[..., events.Event], **fields: Any) -> None:
         """Build the event off the agent's thread, where a bad field is a counted loss and no exception."""
-        self._submit(lambda fields: self._outbox.emit(kind(**fields)), fields, 500)
+        self._submit(lambda fields: self._outbox.emit(wire.of(kind(**fields))), fields, 500)
 
     def flush(self, timeout: float, *, patience: int | None = None) -> bool:
         deadline, handed_over = time.monotonic() + timeout, threading.Event()
@@ -210,3 +209,11 @@ class Collector:
         if self._unstarted:
             self.start()
         self.worker.submit(handle, item, size)
+
+
+def _keys(entries: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(identifier, entries))
+
+
+def _latest(entries: tuple[str, ...], without: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(entry for entry in entries if entry not in without))[-_MAX_POLICY_ENTRIES:]

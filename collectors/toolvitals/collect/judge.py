@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Required, TypedDict
+from typing import Final, Required, TypedDict
 
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.failure_text import text_of
@@ -10,17 +10,20 @@ from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.checks.result import check_result
 from toolvitals.checks.shapes import shapes_of
 from toolvitals.checks.toolset import Tool, Toolset
-from toolvitals.collect.drafts import draft_call, draft_outcome
 from toolvitals.collect.privacy import Privacy
 from toolvitals.digests import digest_text, digest_value
-from toolvitals.events import CallEvent, GuardRecord, Outcome, PromptSize, ResultEvent, ToolsEvent, TurnEvent
+from toolvitals.events import GuardRecord, PromptSize
 from toolvitals.findings import LEAKED_CALL, REFUSAL, WRONG_TOOL, Finding
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
 from toolvitals.text import bare_name, clean, to_json
+from toolvitals.wire import CallEvent, Outcome, ResultEvent, ToolsEvent, TurnEvent
+
+_MAX_SIZE: Final = 2**31 - 1
+_MAX_MILLISECONDS: Final = 1e12
 
 
 class Context(TypedDict, total=False):
-    """Where a turn or call belongs; see `SlicedEvent`. Values must be within the events' bounds."""
+    """Where a turn or call belongs; see `SlicedEvent`. Nothing checks that the values are in bounds."""
 
     agent: str
     environment: str
@@ -72,32 +75,20 @@ class Judge:
             context["provider"] = clean(reply.provider, 200)
         if reply.fingerprint:
             context["fingerprint"] = clean(reply.fingerprint, 200)
-        findings = _turn_findings(reply, toolset, tool_required)
-        fields = {
-            **context,
-            "toolset": toolset.digest if toolset else "",
-            "tools_offered": len(toolset.tools) if toolset and toolset.complete else None,
-            "findings": self.privacy.findings(findings) if findings else (),
-            "finish_reason": clean(reply.finish_reason, 100),
-            "usage": reply.usage,
-            "prompt": prompt,
-            "latency_ms": latency_ms,
-            "builtin_calls": reply.builtin_calls,
-        }
-        # The same validation as TurnEvent(**fields), without copying the fields twice more.
-        turn: TurnEvent = TurnEvent.__pydantic_validator__.validate_python(fields)
-        last = len(reply.calls) - 1
-        calls = [
-            self.call(
-                call,
-                toolset,
-                context,
-                position=position,
-                finish_reason=reply.finish_reason if position == last else None,
-                expected_tools=expected_tools,
+        turn = TurnEvent(**context)
+        turn.finish_reason = clean(reply.finish_reason, 100)
+        turn.usage, turn.prompt, turn.builtin_calls = reply.usage, prompt, reply.builtin_calls
+        turn.latency_ms = _duration(latency_ms)
+        if toolset:
+            turn.toolset, turn.tools_offered = toolset.digest, toolset.offered
+        if findings := _turn_findings(reply, toolset, tool_required):
+            turn.findings = self.privacy.findings(findings)
+        calls, last = [], len(reply.calls) - 1
+        for at, call in enumerate(reply.calls):
+            checked = check_call(call, toolset, reply.finish_reason if at == last else None)
+            calls.append(
+                self.call(call, toolset, context, position=at, expected_tools=expected_tools, checked=checked)
             )
-            for position, call in enumerate(reply.calls)
-        ]
         return turn, calls
 
     def call(
@@ -112,67 +103,56 @@ class Judge:
         result: Outcome | None = None,
         guard: GuardRecord | None = None,
         checked: CheckedCall | None = None,
-        draft: bool = False,
     ) -> CallEvent:
-        """Judge one call. Pass `checked` where `check_call` has already run; for `draft`, see `drafts`."""
+        """Judge one call. Pass `checked` where `check_call` has already run."""
         checked = checked or check_call(call, toolset, finish_reason)
-        findings = checked.findings
-        if expected_tools is not None and call.name not in expected_tools:
-            findings = [*findings, wrong_tool(expected_tools)]
-        raw = call.arguments
+        privacy, raw, tool = self.privacy, call.arguments, checked.tool
+        # Setting the fields one by one is quicker than naming them all in the call.
+        event = CallEvent(tool=clean(call.name, 200) if tool else self._unknown_name(call.name), **context)
+        event.position, event.call_id = position, call.id and clean(call.id, 200)
+        event.programmatic, event.polling = call.programmatic, call.name in self.polling_tools
+        event.name_checked, event.arguments_checked = checked.name_checked, checked.arguments_checked
+        event.guard, event.result = guard, result
+        if toolset:
+            event.toolset, event.tools_offered = toolset.digest, toolset.offered
+
         text = raw if isinstance(raw, str) else "" if raw is UNKNOWN else to_json(raw)
+        event.arguments, event.clipped = privacy.arguments(text), len(text) > privacy.max_arguments
         if checked.arguments is not None:
-            digest, shapes = digest_value(checked.arguments), shapes_of(checked.arguments)
-        else:
-            digest, shapes = text and digest_text(text), {}
-        known = toolset is not None and call.name in toolset.tools
-        fields = {
-            **context,
-            "toolset": toolset.digest if toolset else "",
-            "tools_offered": len(toolset.tools) if toolset and toolset.complete else None,
-            "findings": self.privacy.findings(findings) if findings else (),
-            "position": position,
-            "tool": clean(call.name, 200) if known else self.privacy.text(bare_name(call.name), 200),
-            "call_id": clean(call.id, 200),
-            "arguments": self.privacy.arguments(text),
-            "clipped": len(text) > self.privacy.max_arguments,
-            "arguments_digest": digest,
-            "shapes": shapes,
-            "name_checked": checked.name_checked,
-            "arguments_checked": checked.arguments_checked,
-            "labelled": expected_tools is not None,
-            "programmatic": call.programmatic,
-            "polling": call.name in self.polling_tools,
-            "guard": guard,
-            "result": result,
-        }
-        if draft:
-            return draft_call(**fields)
-        event: CallEvent = CallEvent.__pydantic_validator__.validate_python(fields)
+            event.arguments_digest = digest_value(checked.arguments)
+            event.shapes = shapes_of(checked.arguments)
+        elif text:
+            event.arguments_digest = digest_text(text)
+
+        findings = checked.findings
+        if expected_tools is not None:
+            event.labelled = True
+            if call.name not in expected_tools:
+                findings = [*findings, wrong_tool(expected_tools)]
+        if findings:
+            event.findings = privacy.findings(findings)
         return event
 
     def outcome(
-        self,
-        result: RawResult,
-        tool: Tool | None = None,
-        latency_ms: float | None = None,
-        draft: bool = False,
+        self, result: RawResult, tool: Tool | None = None, latency_ms: float | None = None
     ) -> Outcome:
-        build = draft_outcome if draft else Outcome
-        findings = check_result(result, tool)
-        masked = self.privacy.findings(findings) if findings else ()
-        if result.content is UNKNOWN:
-            return build(findings=masked, latency_ms=latency_ms)
-        text = text_of(result.content)
-        content = self.privacy.result(text)
-        return build(
-            findings=masked,
-            digest=digest_text(text),
-            size=min(len(text), 2**31 - 1),
-            latency_ms=latency_ms,
-            content=content,
-            clipped=bool(content) and len(text) > self.privacy.max_result,
-        )
+        outcome = Outcome(latency_ms=_duration(latency_ms))
+        if findings := check_result(result, tool):
+            outcome.findings = self.privacy.findings(findings)
+        if result.content is not UNKNOWN:
+            text = text_of(result.content)
+            outcome.digest, outcome.size = digest_text(text), bounded_size(len(text))
+            if content := self.privacy.result(text):
+                outcome.content, outcome.clipped = content, len(text) > self.privacy.max_result
+        return outcome
+
+    def _unknown_name(self, name: str) -> str:
+        """The model made it up, so it may hold content."""
+        return self.privacy.text(bare_name(name), 200)
+
+
+def bounded_size(size: int) -> int:
+    return size if size < _MAX_SIZE else _MAX_SIZE
 
 
 def result_of(call: CallEvent, outcome: Outcome, time: float) -> ResultEvent:
@@ -192,6 +172,11 @@ def result_of(call: CallEvent, outcome: Outcome, time: float) -> ResultEvent:
 def wrong_tool(expected: Collection[str]) -> Finding:
     right = ", ".join(sorted(set(expected))[:10]) or "no tool"
     return Finding(kind=WRONG_TOOL, message=clean(f"the label expects {right}", 300))
+
+
+def _duration(milliseconds: float | None) -> float | None:
+    """A clock that was set back gives no duration."""
+    return milliseconds if milliseconds is not None and 0 <= milliseconds < _MAX_MILLISECONDS else None
 
 
 def _turn_findings(reply: Reply, toolset: Toolset | None, tool_required: bool) -> list[Finding]:

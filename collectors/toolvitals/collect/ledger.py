@@ -12,16 +12,17 @@ from toolvitals.checks.arguments import read_arguments
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.schema import format_path
 from toolvitals.checks.toolset import Tool, Toolset
-from toolvitals.collect.judge import Context, Judge, result_of
+from toolvitals.collect.judge import Context, Judge, bounded_size, result_of
 from toolvitals.collect.matching import Calls, best_match
 from toolvitals.collect.options import Options
 from toolvitals.collect.outbox import Entry, Outbox
 from toolvitals.collect.sightings import Answer, Check, Execution
 from toolvitals.collect.state import Scope, new_id
-from toolvitals.events import CallEvent, GuardRecord, Outcome
+from toolvitals.events import GuardRecord
 from toolvitals.findings import Finding
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult
 from toolvitals.text import clean, identifier
+from toolvitals.wire import CallEvent, Outcome
 
 if TYPE_CHECKING:
     from toolvitals.collect.streams import Later, Streams
@@ -108,8 +109,8 @@ class Ledger:
         if checked.findings:
             # A Python object that has no JSON form is not the model's mistake.
             checked.findings = [f for f in checked.findings if not _PLACEHOLDER.fullmatch(f.got)]
-        result = self.outcome(seen.answer, tool, latency_ms, draft=True) if seen.answer else None
-        entry = self.entry(call, checked, toolset, context, scope, place.position, result, draft=True)
+        result = self.outcome(seen.answer, tool, latency_ms) if seen.answer else None
+        entry = self.entry(call, checked, toolset, context, scope, place.position, result)
         entry.layers, entry.answered = (seen.layer,), True
         entry.started, entry.ended = seen.started, seen.ended
         self.calls.done(entry)
@@ -166,18 +167,16 @@ class Ledger:
             return
         self.outbox.emit(result_of(event, outcome, time.time()))
 
-    def outcome(
-        self, answer: Answer, tool: Tool | None, latency_ms: float | None, draft: bool = False
-    ) -> Outcome:
+    def outcome(self, answer: Answer, tool: Tool | None, latency_ms: float | None) -> Outcome:
         text = answer.text
         content: Any = UNKNOWN if text is None else text
         if answer.is_json and text and (text[0] in '["' or len(text) > 10_000):
             content = msgspec.json.decode(text)
         structured = UNKNOWN if answer.structured is None else msgspec.json.decode(answer.structured)
         result = RawResult(content, "", "", answer.is_error, answer.error_type, structured)
-        outcome = self.judge.outcome(result, None if answer.size else tool, latency_ms, draft)
+        outcome = self.judge.outcome(result, None if answer.size else tool, latency_ms)
         if answer.size:
-            outcome.size = min(answer.size, 2**31 - 1)
+            outcome.size = bounded_size(answer.size)
         return outcome
 
     def entry(
@@ -189,7 +188,6 @@ class Ledger:
         scope: Scope,
         position: int,
         result: Outcome | None = None,
-        draft: bool = False,
     ) -> Entry:
         expected = scope.run.judged_by if scope.run else None
         event = self.judge.call(
@@ -200,7 +198,6 @@ class Ledger:
             expected_tools=expected,
             result=result,
             checked=checked,
-            draft=draft,
         )
         if toolset:
             self.outbox.define(toolset, context)

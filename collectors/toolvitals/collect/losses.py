@@ -2,10 +2,9 @@
 
 import time
 
-from toolvitals.collect.encoding import encode_event
 from toolvitals.collect.options import Options
 from toolvitals.collect.state import log, new_id
-from toolvitals.events import LossEvent
+from toolvitals.wire import LossEvent, encode
 
 
 class Losses:
@@ -40,7 +39,7 @@ class Losses:
 
     def _event(self, reason: str, count: int) -> bytes:
         agent, environment = self._options.agent, self._options.environment
-        return encode_event(
+        return encode(
             LossEvent(
                 agent=agent,
                 environment=environment,

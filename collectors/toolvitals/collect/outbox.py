@@ -8,10 +8,9 @@ from typing import Final
 from msgspec import Struct
 
 from toolvitals.checks.toolset import Tool, Toolset
-from toolvitals.collect.encoding import encode_event
 from toolvitals.collect.judge import Context, Judge
 from toolvitals.collect.state import Scope
-from toolvitals.events import CallEvent, Event, TurnEvent
+from toolvitals.wire import CallEvent, Event, TurnEvent, encode
 
 HOLD: Final = 2.0
 LONG_HOLD: Final = 60.0
@@ -70,7 +69,7 @@ class Outbox:
         """Send an event, after whatever its run has waiting."""
         if self._held and event.kind in ("run_end", "label"):
             self.release(getattr(event, "run", ""))
-        self._ready.append(encode_event(event))
+        self._ready.append(encode(event))
 
     def define(self, toolset: Toolset, context: Context) -> None:
         key = (context["agent"], toolset.digest)
@@ -87,7 +86,7 @@ class Outbox:
     def add_call(self, entry: Entry) -> None:
         if entry.answered and entry.event.run not in self._held:
             entry.sent = True
-            self._ready.append(encode_event(entry.event))
+            self._ready.append(encode(entry.event))
         else:
             self.hold(entry.event.run, Held(entry.ended, None, [entry]))
 
@@ -135,7 +134,7 @@ class Outbox:
     def _send(self, held: Held) -> None:
         self._held_count -= 1
         if held.turn:
-            self._ready.append(encode_event(held.turn))
+            self._ready.append(encode(held.turn))
         for entry in held.entries:
             entry.sent = True
-            self._ready.append(encode_event(entry.event))
+            self._ready.append(encode(entry.event))

@@ -11,7 +11,6 @@ from typing import Final
 
 import click
 
-from toolvitals import wire
 from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Privacy
@@ -70,7 +69,7 @@ def load_files(
     now = time.time()
     records: list[Record] = []
     for offset, events in enumerate(source):
-        records.append(Record(offset, now, list(map(wire.of, events))))
+        records.append(Record(offset, now, events))
         if len(records) == _RECORDS_A_WRITE:
             pipeline.handle(records)
             records.clear()

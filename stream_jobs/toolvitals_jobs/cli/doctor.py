@@ -108,7 +108,7 @@ def _file(path: Path, agent: str | None) -> Iterator[Note]:
     try:
         with path.open("rb") as lines:
             for event in map(msgspec.json.decode, filter(bytes.strip, lines)):
-                if agent and event.get("agent") != agent:
+                if agent and event.get("agent", "default") != agent:
                     continue
                 if event["kind"] == "loss":
                     losses[event["reason"]] = losses.get(event["reason"], 0) + event["count"]

@@ -11,7 +11,7 @@ from rich.progress import Progress
 from toolvitals import wire
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.privacy import Capture, Privacy
-from toolvitals.events import Event, LossEvent
+from toolvitals.wire import Event, LossEvent
 from toolvitals_jobs.cli import CommandError
 from toolvitals_jobs.cli.remote import Server, server_options
 from toolvitals_jobs.cli.terminal import plain
@@ -131,7 +131,7 @@ def import_files(
 
 
 def _bodies(events: list[Event]) -> Iterator[bytes]:
-    body = wire.encode(list(map(wire.of, events)))
+    body = wire.encode(events)
     if len(body) <= _BATCH_BYTES or len(events) == 1:
         yield body
     else:

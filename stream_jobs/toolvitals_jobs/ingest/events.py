@@ -39,14 +39,14 @@ def decode_events(body: bytes, judge: Judge) -> Decoded:
         try:
             if isinstance(item, ValueError):
                 raise item
-            decoded.events += map(wire.of, parse_event(item, judge))
+            decoded.events += parse_event(item, judge)
             decoded.accepted += 1
         except (ValueError, RecursionError) as error:
             decoded.rejected.append((index, str(error)))
     return decoded
 
 
-def parse_event(item: Any, judge: Judge) -> list[Event]:
+def parse_event(item: Any, judge: Judge) -> list[wire.Event]:
     """One decoded JSON value as events. Raises ValueError with a short reason that quotes no content."""
     if not isinstance(item, dict):
         raise ValueError("an event must be a JSON object")
@@ -56,7 +56,7 @@ def parse_event(item: Any, judge: Judge) -> list[Event]:
         event = _INCOMING.validate_python(item)
     except ValidationError as error:
         raise ValueError(_reason(error, item)) from None
-    return judge_raw_call(event, judge) if event.kind == "raw_call" else [event]
+    return judge_raw_call(event, judge) if event.kind == "raw_call" else [wire.of(event)]
 
 
 def events_schema() -> dict[str, Any]:

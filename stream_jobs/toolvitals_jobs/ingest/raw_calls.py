@@ -8,10 +8,11 @@ from pydantic import model_validator
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.judge import Context, Judge
 from toolvitals.digests import digest_value
-from toolvitals.events import BaseEvent, Count, Event, Key, Milliseconds, Usage
+from toolvitals.events import BaseEvent, Count, Key, Milliseconds, Usage
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
 from toolvitals.formats.values import error_flag
 from toolvitals.text import to_json
+from toolvitals.wire import Event
 
 _CONTEXT = ("after_user", "model", "provider", "prompt_version", "release", "variant", "task")
 _IDS = ("run", "turn", "call_id", "task")

@@ -6,7 +6,6 @@ from typing import Any, Final
 from toolvitals.checks.toolset import Tool
 from toolvitals.collect.judge import Context
 from toolvitals.digests import digest_value
-from toolvitals.events import CallEvent, Event, ResultEvent
 from toolvitals.formats import providers
 from toolvitals.formats.model import FormatError, RawResult, Reply, UserMessage
 from toolvitals.formats.providers import Format
@@ -14,6 +13,7 @@ from toolvitals.formats.request import Request
 from toolvitals.formats.sse import SseDecoder
 from toolvitals.formats.values import Json, decode, decode_body, obj, require_list, text
 from toolvitals.tokens import measure_prompt
+from toolvitals.wire import CallEvent, Event, ResultEvent
 from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.identity import Recent
 from toolvitals_jobs.ingest.files.timestamps import time_of

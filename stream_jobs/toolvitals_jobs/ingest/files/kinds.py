@@ -6,10 +6,10 @@ from typing import Final
 import msgspec
 
 from toolvitals.digests import digest_value
-from toolvitals.events import Event
 from toolvitals.formats.model import FormatError
 from toolvitals.formats.providers import format_of_request, format_of_response
 from toolvitals.formats.values import Json, decode, obj
+from toolvitals.wire import Event
 from toolvitals_jobs.ingest.events import parse_event
 from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.conversations import read_conversation

@@ -8,10 +8,10 @@ from typing import Any, Final, TypedDict
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.judge import Context, Judge
 from toolvitals.digests import digest_text
-from toolvitals.events import Event
 from toolvitals.formats.model import FormatError
 from toolvitals.formats.values import Json, decode, identifier, obj
 from toolvitals.text import clean
+from toolvitals.wire import Event
 from toolvitals_jobs.ingest.files.identity import Recent, RunNames
 
 RUN_KEYS: Final = ("run", "run_id", "conversation_id", "session_id", "thread_id")

@@ -7,13 +7,15 @@ from typing import Final, TypeVar
 from zlib import crc32
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.judge import Context, Judge
 from toolvitals.digests import digest_text
-from toolvitals.events import Event, Outcome, ResultEvent, Usage
+from toolvitals.events import Usage
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
 from toolvitals.text import to_json
+from toolvitals.wire import Event, Outcome, ResultEvent
 from toolvitals_jobs.ingest.otlp.spans import Span, SpanCall
 from toolvitals_jobs.ingest.otlp.twins import distinct_spans
 
@@ -188,7 +190,7 @@ class Assembler:
             _remember(self.memory.offers, offer, to_json([dict(d) for d in definitions]), _MAX_OFFERS)
         if toolset := self._toolset(offer):
             place = {"agent": span.agent, "environment": span.environment, "time": context["time"]}
-            events.append(self._announcement(toolset).model_copy(update=place))
+            events.append(replace(self._announcement(toolset), **place))
         return offer
 
     def _toolset(self, offer: str) -> Toolset | None:
