@@ -55,6 +55,7 @@ def fill(store, calls):
     processor.process(Record(0, now, events))
     seed = processor.publish()
     store.write(seed)
+    store.write(processor.summarise())
     copies = -(-calls // (PERIODS * len(seed.calls)))
     period_calls = copies * len(seed.calls)
     sizes = {"copies": copies, "period_calls": period_calls}

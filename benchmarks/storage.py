@@ -29,7 +29,7 @@ BYTES_TARGET = 150
 BATCH_CALLS = 10_000
 SIZES = """
 SELECT table, sum(bytes_on_disk) AS bytes FROM system.parts
-WHERE active AND database = currentDatabase() AND table NOT IN ('inbox', 'marks')
+WHERE active AND database = currentDatabase() AND table != 'marks'
 GROUP BY table ORDER BY bytes DESC
 """
 
@@ -87,9 +87,9 @@ def measure(batches):
     processor, prepared = Processor(ProcessorSettings()), []
     for offset, events in enumerate(batches):
         processor.process(Record(offset, time.time(), events))
-        requests = [Record(0, 0, events[at : at + 1000]).encode() for at in range(0, len(events), 1000)]
-        prepared.append((requests, processor.publish()))
-    calls, seconds = sum(len(rows.calls) for _, rows in prepared), defaultdict(float)
+        prepared.append(processor.publish())
+    prepared.append(processor.summarise())
+    calls, seconds = sum(len(rows.calls) for rows in prepared), defaultdict(float)
     # The prepared input is not the store's to scan.
     gc.freeze()
 
@@ -99,11 +99,9 @@ def measure(batches):
         seconds[step] += time.process_time() - started
 
     with Store.temporary() as store:
-        for requests, rows in prepared:
-            timed("inbox", store.inbox.append, requests, time.time())
+        for rows in prepared:
             timed("insert", store.write, rows)
         timed("rollups", store.refresh_rollups)
-        timed("inbox", store.inbox.trim, store.inbox.end)
         for table in ("calls", "turns", "runs"):
             timed("merges", store.database.execute, f"OPTIMIZE TABLE {table} FINAL")
         with store.database._client() as client:

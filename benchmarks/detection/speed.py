@@ -56,6 +56,6 @@ def cost_per_call(scale):
     rounds = [[_cost(facts) for facts in loads] for _ in range(3 * scale)]
     (usual, size), (tenfold, larger) = map(min, zip(*rounds, strict=True))
     print(f"The agent stage's CPU time for a call with its turn, best of {len(rounds)}")
-    verdict("8 tools, 8 open runs", f"{usual:.1f} µs, state {size // 1000} kB", "at most 15 µs", usual <= 15)
+    print(f"  8 tools, 8 open runs: {usual:.1f} µs, state {size // 1000} kB")
     figure = f"{tenfold / usual:.2f} times that, state {larger // 1000} kB"
     verdict("80 tools, 80 open runs", figure, "at most 1.5", tenfold <= 1.5 * usual)

@@ -1,21 +1,19 @@
 """Minute and hour rollups. Whatever a write touched is computed anew, so a replay counts nothing twice."""
 
 import threading
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Final
 
 from toolvitals_store.database import Database
 from toolvitals_store.filters import Filters
+from toolvitals_store.pace import Pace
 
 _KINDS: Final = ("call", "turn", "effect")
 ROLLUPS: Final = tuple(f"{kind}_{span}" for kind in _KINDS for span in ("minutes", "hours"))
 # These keep a statement's parameters within what a server takes.
 _MINUTES_A_STATEMENT, _AGENTS_A_STATEMENT = 2000, 150
 _NO_RUN: Final = {"agent": "", "environment": "", "run": ""}
-# A lazy refresh rests this many times as long as the last one took, within these bounds in seconds.
-_REST_FACTOR, _LEAST_REST, _MOST_REST = 20, 1.0, 30.0
 
 
 class Rollups:
@@ -24,7 +22,7 @@ class Rollups:
         self._touched: dict[str, set[tuple[str, int]]] = {kind: set() for kind in _KINDS}
         self._touching = threading.Lock()
         self._refreshing = threading.Lock()
-        self._rest_until = 0.0
+        self.pace = Pace(0.05)
 
     def touch(self, kind: str, minutes: Iterable[tuple[str, int]]) -> None:
         """Note the (agent, minute) pairs in which `call`, `turn` or `effect` rows have changed."""
@@ -32,13 +30,13 @@ class Rollups:
             self._touched[kind].update(minutes)
 
     def refresh(self, *, lazy: bool = False) -> None:
-        if lazy and time.monotonic() < self._rest_until:
+        if lazy and not self.pace.due:
             return
         with self._refreshing:
-            started = time.monotonic()
-            if sum(self._refresh(kind) for kind in self._touched):
-                rest = (time.monotonic() - started) * _REST_FACTOR
-                self._rest_until = time.monotonic() + min(max(rest, _LEAST_REST), _MOST_REST)
+            if kinds := [kind for kind, touched in self._touched.items() if touched]:
+                with self.pace.turn():
+                    for kind in kinds:
+                        self._refresh(kind)
 
     def rebuild(self, filters: Filters) -> None:
         """Recompute every minute that holds a row of this agent and period."""
@@ -62,7 +60,7 @@ class Rollups:
                     self._compute(kind, [agent], minutes, erased)
             yield
 
-    def _refresh(self, kind: str) -> bool:
+    def _refresh(self, kind: str) -> None:
         with self._touching:
             touched, self._touched[kind] = self._touched[kind], set()
         try:
@@ -74,7 +72,6 @@ class Rollups:
         except BaseException:
             self.touch(kind, touched)
             raise
-        return bool(touched)
 
     def _compute(self, kind: str, agents: list[str], minutes: list[int], erased: dict[str, str]) -> None:
         hours = sorted({minute // 60 for minute in minutes})

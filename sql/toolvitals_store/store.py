@@ -4,7 +4,6 @@ import secrets
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Final, Self, TypeVar
 
@@ -14,7 +13,6 @@ from toolvitals.digests import call_key
 from toolvitals_store import checkpoints, erasure, location, schema
 from toolvitals_store.database import Database
 from toolvitals_store.filters import Filters
-from toolvitals_store.inbox import Inbox
 from toolvitals_store.incidents import Incident
 from toolvitals_store.outbox import Outbox
 from toolvitals_store.rollups import Rollups
@@ -81,6 +79,9 @@ class Store:
         self.rollups.touch("effect", {(row.agent, row.time_ms // 60_000) for row in rows.effects})
         # Incidents go first, so that the link in an alert always leads somewhere.
         self.database.insert("incidents", [_incident_row(incident) for incident in rows.incidents])
+        if rows.notifications:
+            # Someone is about to follow that link, and should find figures that agree with the alert.
+            self.rollups.pace.hurry()
         self.outbox.add(rows.notifications)
 
     def refresh_rollups(self, *, lazy: bool = False) -> None:
@@ -133,10 +134,6 @@ class Store:
 
     def load_checkpoint(self, log: str) -> tuple[int, bytes] | None:
         return checkpoints.load(self.database, log)
-
-    @cached_property
-    def inbox(self) -> Inbox:
-        return Inbox(self.database)
 
     def query(self, name: str, filters: Filters | None = None, /, **parameters: Any) -> list[dict[str, Any]]:
         """The rows of queries/NAME.sql, which is run read-only."""

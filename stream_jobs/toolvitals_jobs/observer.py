@@ -41,6 +41,9 @@ class Observer:
     def publish(self, rows: Rows) -> None:
         """Add what has changed since the last time."""
 
+    def summarise(self, rows: Rows) -> None:
+        """Add what is costly to work out and can wait a few seconds."""
+
     def dump(self) -> bytes:
         """The whole state, as versioned data."""
         raise NotImplementedError

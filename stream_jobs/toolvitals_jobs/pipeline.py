@@ -8,6 +8,7 @@ from toolvitals.wire import ActionEvent
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.processor import Processor, ProcessorSettings
 from toolvitals_store import Store
+from toolvitals_store.pace import Pace
 from toolvitals_store.rows import Rows
 
 CHECKPOINT_SECONDS: Final = 30
@@ -31,6 +32,7 @@ class Pipeline:
         self._deletions: list[ActionEvent] = []
         self._checkpoint_due = time.monotonic() + CHECKPOINT_SECONDS
         self._unsaved = False
+        self._summaries = Pace(0.02)
         self.checkpointed = 0
         """The log before this offset is no longer needed."""
 
@@ -40,6 +42,11 @@ class Pipeline:
         return {
             (agent, environment) for agent, environment, shard in list(self._processor.streams) if not shard
         }
+
+    @property
+    def next_offset(self) -> int:
+        """Records before this one count as processed."""
+        return self._processor.next_offset
 
     def resume(self) -> int:
         """Take over the log, load its checkpoint, and give the offset to read from."""
@@ -67,18 +74,29 @@ class Pipeline:
         self._publish()
         if time.monotonic() >= self._checkpoint_due and self._unsaved:
             self.checkpoint()
-        else:
-            self._store.refresh_rollups(lazy=True)
+            return
+        if self._summaries.due:
+            self.summarise()
+        self._store.refresh_rollups(lazy=True)
+
+    def summarise(self) -> None:
+        """Store the monitors' status now. Ticks do so every second, or less often when it is costly."""
+        self._write()
+        with self._summaries.turn():
+            self._unwritten = self._processor.summarise()
+            self._unsaved |= bool(self._unwritten.documents)
+            self._write()
 
     def finish(self, now: float) -> None:
         """Bring the store up to date where no more input will come and no checkpoint is needed."""
         self._processor.advance(now + _SETTLE_SECONDS)
         self._publish()
+        self.summarise()
         self._store.refresh_rollups()
 
     def checkpoint(self) -> None:
         # Rows and rollups first: a crash before the checkpoint replays them, which changes nothing.
-        self._write()
+        self.summarise()
         self._store.refresh_rollups()
         offset = self._processor.resume_offset
         self._store.save_checkpoint(self._log, self._epoch, offset, self._processor.dump())
@@ -102,6 +120,8 @@ class Pipeline:
     def _publish(self) -> None:
         self._unwritten = rows = self._processor.publish()
         self._unsaved |= bool(rows.calls or rows.turns or rows.incidents or rows.documents)
+        if rows.notifications:
+            self._summaries.hurry()
         self._write()
 
     def _write(self) -> None:

@@ -115,6 +115,13 @@ class Processor:
             stream.publish(rows)
         return rows
 
+    def summarise(self) -> Rows:
+        """The status of the monitors that have moved since the last time."""
+        rows = Rows()
+        for stream in self.streams.values():
+            stream.summarise(rows)
+        return rows
+
     def forget_agent(self, agent: str, environment: str) -> None:
         self.streams = {
             key: stream for key, stream in self.streams.items() if key[:2] != (agent, environment)

@@ -53,6 +53,10 @@ class Stream:
         for observer in self._observers.values():
             observer.publish(rows)
 
+    def summarise(self, rows: Rows) -> None:
+        for observer in self._observers.values():
+            observer.summarise(rows)
+
     def save(self) -> SavedStream:
         observers = {name: observer.dump() for name, observer in self._observers.items()}
         return SavedStream(*self.key, self.runs.save(), observers, self._seen)

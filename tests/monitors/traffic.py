@@ -4,11 +4,12 @@ import random
 from dataclasses import dataclass, field
 from itertools import count, islice
 
-from toolvitals.events import ActionEvent, CallEvent, Outcome, TurnEvent, Usage
+from toolvitals.events import Usage
 from toolvitals.findings import Finding
+from toolvitals.wire import ActionEvent, CallEvent, Outcome, TurnEvent
 from toolvitals_jobs.monitors import AgentStage
 from toolvitals_jobs.monitors.settings import DetectionSettings
-from toolvitals_jobs.runs.rowmaking import Place, call_row
+from toolvitals_jobs.runs.rowmaking import call_row
 from toolvitals_jobs.stream import Stream
 from toolvitals_store.incidents import AgentStatus
 from toolvitals_store.rows import Rows
@@ -124,7 +125,7 @@ class Player:
     def __init__(self, now=START, **settings):
         self.stage = AgentStage("default", "default", DetectionSettings(**settings))
         self.stream = Stream("default", "default", 0, {"monitors": self.stage})
-        self.now, self.count, self.records, self.notifications, self.status = now, 0, {}, [], None
+        self.now, self.count, self.records, self.notifications, self._status = now, 0, {}, [], None
         self.stream.advance(now)
 
     def send(self, events):
@@ -155,9 +156,14 @@ class Player:
         self.stream.publish(rows)
         self.records |= {incident.id: incident for incident in rows.incidents}
         self.notifications += rows.notifications
-        for document in rows.documents:
-            self.status = document
         return self
+
+    @property
+    def status(self):
+        rows = Rows()
+        self.stream.summarise(rows)
+        self._status = rows.documents[-1] if rows.documents else self._status
+        return self._status
 
     @property
     def incidents(self):
@@ -167,7 +173,7 @@ class Player:
         return [notice for notice in self.publish().records.values() if notice.kind == kind]
 
     def monitor(self, metric, tool=None):
-        monitors = AgentStatus.model_validate_json(self.publish().status.body).monitors
+        monitors = AgentStatus.model_validate_json(self.status.body).monitors
         return next(monitor for monitor in monitors if (monitor.metric, monitor.tool) == (metric, tool))
 
 
@@ -176,7 +182,7 @@ class ErrorsOnly:
 
     def __init__(self):
         self.stage = AgentStage("default", "default", DetectionSettings())
-        self.row = call_row(CallEvent(run="r", tool="search"), Place(0, 0, 0, "", 0, 0), START, None)
+        self.row = call_row(CallEvent(run="r", tool="search"), 0, 0, 0, "", 0, 0, START)
         self.row.answered, self.known = True, set()
 
     def __call__(self, failed, run, step):

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 
 import pytest
 
@@ -14,6 +15,10 @@ from toolvitals_jobs.runners.log import append
 from toolvitals_jobs.settings import Settings
 
 
+def no_space(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
 @pytest.fixture
 def full_tables(store, monkeypatch):
     """Inserts into the tables that are put in this set fail as on a full disk."""
@@ -23,7 +28,7 @@ def full_tables(store, monkeypatch):
 
     def insert_or_fail(self, table, *arguments, **options):
         if table in tables:
-            raise OSError(errno.ENOSPC, "No space left on device")
+            no_space()
         return insert(self, table, *arguments, **options)
 
     monkeypatch.setattr(type(client), "raw_insert", insert_or_fail)
@@ -34,22 +39,22 @@ def send(log, first):
     append(log, *wire.decode(json.dumps(list(runs("a", 10, first=first)))))
 
 
-def test_a_full_disk_refuses_events_and_is_logged_once(store, full_tables, caplog):
-    with EmbeddedLog(store, Settings()) as log:
-        full_tables.add("inbox")
+def test_a_full_disk_refuses_events_and_is_logged_once(store, tmp_path, monkeypatch, caplog):
+    with EmbeddedLog(store, Settings(), tmp_path) as log:
+        monkeypatch.setattr(os, "fsync", no_space)
         for _ in range(3):
             with pytest.raises(Unavailable, match="disk is full"):
                 send(log, 0)
         assert "disk is full" in log.problem()
-        full_tables.clear()
+        monkeypatch.undo()
         send(log, 10)
         log.settle()
         assert (len(list(store.calls())), log.problem()) == (10, None)
     assert caplog.text.count("disk is full") == 1
 
 
-def test_what_was_acknowledged_waits_until_there_is_room(store, full_tables):
-    with EmbeddedLog(store, Settings()) as log:
+def test_what_was_acknowledged_waits_until_there_is_room(store, tmp_path, full_tables):
+    with EmbeddedLog(store, Settings(), tmp_path) as log:
         full_tables.add("calls")
         send(log, 0)
         with pytest.raises(Unavailable, match="disk is full"):
@@ -61,10 +66,10 @@ def test_what_was_acknowledged_waits_until_there_is_room(store, full_tables):
         assert len(list(store.calls())) == 20
 
 
-def test_the_inbox_is_emptied_behind_the_checkpoint_and_offsets_go_on(store):
+def test_the_inbox_is_emptied_behind_the_checkpoint_and_offsets_go_on(store, tmp_path):
     for first in (0, 10):
-        with EmbeddedLog(store, Settings()) as log:
+        with EmbeddedLog(store, Settings(), tmp_path) as log:
             send(log, first)
             log.settle()
-        assert store.inbox.read(0) == []
+        assert list(tmp_path.iterdir()) == []
     assert (len(list(store.calls())), store.load_checkpoint("inbox")[0]) == (20, 2)

@@ -11,14 +11,12 @@ from tests.store.rows import call
 from toolvitals_store import Fenced, Store, StoreError, StoreUnavailable
 from toolvitals_store.rows import Rows
 
-APPENDER = """
+HOLDER = """
 import sys
 from toolvitals_store import Store
 store = Store.open(sys.argv[1])
-store.migrate()
-while True:
-    [entry] = store.inbox.append([b"\\xff%d" % store.inbox.end * 1000], 1.5)
-    print(entry.offset, flush=True)
+print("open", flush=True)
+input()
 """
 
 
@@ -32,38 +30,17 @@ def opened(folder):
     return store
 
 
-def test_the_inbox_survives_kill_9_and_the_lock_does_not(tmp_path):
-    with subprocess.Popen([sys.executable, "-c", APPENDER, tmp_path], stdout=subprocess.PIPE) as appender:
+def test_the_lock_dies_with_its_process(tmp_path):
+    command = [sys.executable, "-c", HOLDER, tmp_path / "数据 'folder'"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         try:
-            acknowledged = [int(appender.stdout.readline()) for _ in range(30)]
+            assert holder.stdout.readline() == b"open\n"
             with pytest.raises(StoreError, match="in use by another toolvitals"):
-                Store.open(tmp_path)
+                Store.open(command[-1])
         finally:
-            appender.kill()
-        acknowledged += map(int, appender.stdout)
-    with opened(tmp_path) as store:
-        entries = store.inbox.read(0)
-        assert [entry.offset for entry in entries[: len(acknowledged)]] == acknowledged
-        assert all(entry.payload == b"\xff%d" % entry.offset * 1000 for entry in entries)
-        assert store.inbox.end == len(entries)
-
-
-def test_trimming_keeps_what_is_needed_and_offsets_never_repeat(tmp_path):
-    with opened(tmp_path / "数据 'folder'") as store:
-        inbox = store.inbox
-        inbox.append([b"a" * 10, b"b" * 10, b"c" * 10], 1.0)
-        assert [entry.offset for entry in inbox.read(1, max_bytes=5)] == [1]
-        inbox.trim(2)
-        inbox.append([b"d"], 2.0)
-        assert [entry.offset for entry in inbox.read(2)] == [2, 3]
-        inbox.trim(3)
-        assert inbox.read(0) == [(3, 2.0, b"d")]
-        inbox.trim(4)
-        assert inbox.read(0) == []
-    with opened(tmp_path / "another") as store:
-        assert store.inbox.end == 0
-    with opened(tmp_path / "数据 'folder'") as store:
-        assert store.inbox.end == 4
+            holder.kill()
+    with opened(command[-1]) as store:
+        assert list(store.calls()) == []
 
 
 def test_a_worker_that_lost_its_log_overwrites_nothing(store, monkeypatch):

@@ -249,19 +249,6 @@ CREATE TABLE IF NOT EXISTS deliveries (
 ORDER BY (agent, environment, notification, destination)
 SETTINGS $table_settings;
 
--- Payloads are zstd frames. Whole generations are dropped once a checkpoint covers them.
--- Large parts are not worth merging.
-CREATE TABLE IF NOT EXISTS inbox (
-    generation Int64,
-    `offset` Int64,
-    arrived Float64,
-    size Int64,
-    payload String CODEC(NONE)
-) ENGINE = MergeTree
-PARTITION BY generation
-ORDER BY `offset`
-SETTINGS $table_settings, max_bytes_to_merge_at_max_space_in_pool = 262144, min_bytes_for_wide_part = 1073741824;
-
 CREATE TABLE IF NOT EXISTS checkpoints (
     log String,
     epoch Int64,

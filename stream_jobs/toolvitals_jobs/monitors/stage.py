@@ -110,8 +110,10 @@ class AgentStage(Observer):
             gauge.advance(ledger)
 
     def publish(self, rows: Rows) -> None:
+        self._state.ledger.publish(rows)
+
+    def summarise(self, rows: Rows) -> None:
         state, ledger = self._state, self._state.ledger
-        ledger.publish(rows)
         if state.revision != self._published:
             self._published = state.revision
             monitors, changes = self._board.monitors(state.lanes[CALLS]), state.changes.all

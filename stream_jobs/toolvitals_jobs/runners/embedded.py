@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Final, NamedTuple, Self
 
 from toolvitals_jobs.log import Record
@@ -13,6 +14,7 @@ from toolvitals_jobs.runners.errors import Unavailable
 from toolvitals_jobs.runners.follower import Follower
 from toolvitals_jobs.settings import MEBIBYTE, Settings
 from toolvitals_store import Store
+from toolvitals_store.inbox import Inbox
 
 LOG: Final = "inbox"
 # Each batch costs several inserts, so records gather this long, unless someone waits for them.
@@ -28,9 +30,10 @@ class _Request(NamedTuple):
 
 
 class EmbeddedLog:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._inbox = store, store.inbox
+    def __init__(self, store: Store, settings: Settings, folder: Path) -> None:
+        self._store = store
         self._follower = Follower(Pipeline(store, settings, LOG), LOG)
+        self._inbox = Inbox(folder, self._follower.pipeline.next_offset)
         self._capacity = settings.limits.backlog_mib * MEBIBYTE
         self._changed = threading.Condition()
         self._requests: list[_Request] = []
@@ -42,7 +45,8 @@ class EmbeddedLog:
         self._fresh: list[tuple[Record, int]] = []
         self._fresh_bytes = 0
         self._acknowledged = self._inbox.end
-        self._processed = self._follower.start
+        self._processed = self._summarised = self._follower.start
+        self._readers = 0
         self._writing = Trouble("writing to the inbox")
         self._writer = Routine("inbox", self._commit, rest=60)
         self._processor = Routine("processing", self._process, rest=_GATHER_SECONDS)
@@ -80,39 +84,43 @@ class EmbeddedLog:
         deadline = time.monotonic() + _SETTLE_SECONDS
         with self._changed:
             target = self._acknowledged
-            while self._processed < target:
-                if (problem := self._processor.problem) or time.monotonic() > deadline:
-                    raise Unavailable(problem or "the server is still working through its backlog")
-                self._processor.wake()
-                self._changed.wait(0.5)
+            self._readers += 1
+            try:
+                while self._summarised < target:
+                    if (problem := self._processor.problem) or time.monotonic() > deadline:
+                        raise Unavailable(problem or "the server is still working through its backlog")
+                    self._processor.wake()
+                    self._changed.wait(0.5)
+            finally:
+                self._readers -= 1
         self._store.refresh_rollups()
 
     def _backlog(self) -> int:
         return self._fresh_bytes + self._follower.queued_bytes
 
     def _commit(self) -> None:
-        """Everything that came in during the last insert goes into the next one."""
+        """Everything that came in during the last write goes into the next one."""
         with self._changed:
             if not self._requests:
                 return
             room = self._changed.wait_for(lambda: self._backlog() < self._capacity, _ROOM_SECONDS)
             requests, self._requests, self._requested_bytes = self._requests, [], 0
             self._committing_since = arrived = time.time()
-        entries = []
+        offsets = range(0)
         if room:
             with self._writing:
-                entries = self._inbox.append([request.payload for request in requests], arrived)
+                offsets = self._inbox.append([request.payload for request in requests], arrived)
         with self._changed:
-            for (record, payload, _), entry in zip(requests, entries, strict=False):
-                record.offset, record.arrived = entry.offset, arrived
+            for (record, payload, _), offset in zip(requests, offsets, strict=False):
+                record.offset, record.arrived = offset, arrived
                 self._fresh.append((record, len(payload)))
                 self._fresh_bytes += len(payload)
-                self._acknowledged = entry.offset + 1
+                self._acknowledged = offset + 1
             self._committing_since = None
         if self._backlog() > self._capacity / 4:
             self._processor.wake()
         for request in requests:
-            if entries:
+            if offsets:
                 request.done.set_result(None)
             else:
                 request.done.set_exception(Unavailable(self.problem() or "the server is overloaded"))
@@ -125,8 +133,12 @@ class EmbeddedLog:
             else:
                 now = self._take_fresh()
         follower.step(now)
+        if awaited := self._readers:
+            follower.pipeline.summarise()
         with self._changed:
             self._processed = follower.handled if follower.queued_bytes else self._replay_from
+            if awaited:
+                self._summarised = self._processed
             self._changed.notify_all()
         if follower.queued_bytes or now is None:
             self._processor.wake()
@@ -141,7 +153,7 @@ class EmbeddedLog:
             return self._committing_since or time.time()
 
     def _read_back(self) -> None:
-        entries = [entry for entry in self._inbox.read(self._replay_from) if entry.offset < self._replay_end]
+        entries = self._inbox.read(self._replay_from, self._replay_end)
         for offset, arrived, payload in entries:
             self._follower.add(Record.decode(offset, arrived, payload), len(payload))
         self._replay_from = entries[-1].offset + 1 if entries else self._replay_end

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
+from toolvitals.digests import digest_text
 from toolvitals_jobs.alerts import Dispatcher
 from toolvitals_jobs.runners.background import Routine
 from toolvitals_jobs.runners.embedded import EmbeddedLog
@@ -12,6 +14,7 @@ from toolvitals_jobs.runners.web.dashboard import dashboard_app
 from toolvitals_jobs.runners.web.server import listen, serve, url_of
 from toolvitals_jobs.settings import Settings
 from toolvitals_store import Store
+from toolvitals_store.location import locked
 
 
 def run(settings: Settings, on_ready: Callable[[str], object]) -> None:
@@ -20,7 +23,8 @@ def run(settings: Settings, on_ready: Callable[[str], object]) -> None:
         url = url_of(listener)
         store = stack.enter_context(Store.open(settings.store.location))
         store.migrate(settings.store.retention_days)
-        log = stack.enter_context(EmbeddedLog(store, settings))
+        inbox = stack.enter_context(locked(_inbox_folder(settings, store)))
+        log = stack.enter_context(EmbeddedLog(store, settings, inbox))
         alerts = Dispatcher(store, settings.alerts, base_url=url)
         stack.enter_context(Routine("sending alerts", alerts.run_once, rest=1))
         bridge = None
@@ -35,3 +39,10 @@ def run(settings: Settings, on_ready: Callable[[str], object]) -> None:
             dashboard_app(store, log, settings, url),
         )
         serve(app, listener, on_ready)
+
+
+def _inbox_folder(settings: Settings, store: Store) -> Path:
+    """Offsets mean something only beside one store's checkpoint, so each server's store has its own inbox."""
+    where = store.database.location
+    name = f"inbox-{digest_text(f'{where.name}/{where.database}')}" if settings.store.url else "inbox"
+    return settings.store.data.expanduser() / name

@@ -1,1 +1,0 @@
-SELECT `offset` + 1 AS next FROM inbox ORDER BY `offset` DESC LIMIT 1
