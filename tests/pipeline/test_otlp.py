@@ -1,4 +1,5 @@
 import json
+import math
 
 import openai
 import pytest
@@ -13,7 +14,7 @@ from tests.corpus import case, needs_corpus, records
 from tests.pipeline.script import NOW, SKU, Table
 from tests.providers import FakeProvider, Say
 from tests.servers import up, wait_for
-from toolvitals_jobs.ingest.otlp import decode_request, spans_from_json
+from toolvitals_jobs.ingest.otlp import assemble, decode_request, spans_from_json
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.processor import Processor
 
@@ -136,11 +137,130 @@ def test_a_request_and_its_tool_may_each_be_a_trace():
             "gen_ai.tool.name": "get_stock",
             "gen_ai.tool.call.arguments": '{"input_str": "x", "inputs": {"sku": 5}, "kwargs": {}}',
         },
+        {
+            "openinference.span.kind": "TOOL",
+            "tool.name": "get_stock",
+            "input.value": '{"kwargs": {"sku": 5}}',
+        },
+        {
+            "openinference.span.kind": "TOOL",
+            "tool.name": "get_stock",
+            "input.value": '{"args": [], "sanitize_inputs_outputs": false, "kwargs": {"sku": 5}}',
+        },
+        {"gen_ai.tool.name": "get_stock", "gen_ai.tool.call.id": "c1", "tool_arguments": '{"sku": 5}'},
+        {"ai.operationId": "ai.toolCall", "ai.toolCall.name": "get_stock", "ai.toolCall.args": '{"sku": 5}'},
     ],
 )
 def test_each_convention_gives_the_same_finding(attributes):
     (row,) = Table().feed(spans=spans(model(1), span(2, attributes), root())).calls
     assert (row.tool, row.findings, row.parameter) == ("get_stock", ("schema_violation",), "sku")
+
+
+@pytest.mark.parametrize("name", ["execute_tool (merged)", "handoff to billing"])
+def test_spans_that_only_repeat_calls_are_no_calls(name):
+    extra = tool(3, arguments="N/A", id="event-1", name=name)
+    assert len(Table().feed(spans=spans(model(1), tool(2), extra, root())).calls) == 1
+
+
+def genai_turn(history, reply):
+    return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.tool.definitions": json.dumps(DEFINITIONS),
+        "gen_ai.input.messages": json.dumps(history),
+        "gen_ai.output.messages": json.dumps([reply]),
+    }
+
+
+def vercel_turn(history, calls):
+    return {
+        "ai.operationId": "ai.streamText.doStream",
+        "ai.prompt.tools": json.dumps([json.dumps({"name": "get_stock", "inputSchema": SKU})]),
+        "ai.prompt.messages": json.dumps(history),
+        "ai.response.toolCalls": json.dumps(calls),
+    }
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "failure"),
+    [
+        (
+            genai_turn(
+                [],
+                {"parts": [{"type": "tool_call", "id": "c1", "name": "get_stock", "arguments": {"sku": 5}}]},
+            ),
+            genai_turn(
+                [
+                    {
+                        "role": "tool",
+                        "parts": [{"type": "tool_call_response", "id": "c1", "response": "查询失败"}],
+                    }
+                ],
+                {},
+            ),
+            "suspected_error",
+        ),
+        (
+            genai_turn(
+                [],
+                {"tool_calls": [{"id": "c1", "function": {"name": "get_stock", "arguments": '{"sku": 5}'}}]},
+            ),
+            genai_turn([{"role": "tool", "tool_call_id": "c1", "content": "查询失败"}, {"content": "?"}], {}),
+            "suspected_error",
+        ),
+        (
+            vercel_turn([], [{"toolCallId": "c1", "toolName": "get_stock", "input": '{"sku": 5}'}]),
+            vercel_turn(
+                [{"role": "tool", "content": [{"type": "tool-result", "toolCallId": "c1", "isError": True}]}],
+                [],
+            ),
+            "tool_error",
+        ),
+    ],
+    ids=["parts", "chat", "vercel"],
+)
+def test_model_spans_alone_give_a_call_and_its_result(first, second, failure):
+    (row,) = Table().feed(spans=spans(span(1, first), span(2, second), root())).calls
+    assert set(row.findings) == {"schema_violation", failure}
+
+
+@pytest.mark.parametrize(
+    ("lost", "dropped"),
+    [
+        ({"llm.output_messages.0.message.tool_calls.0.tool_call.function.arguments": "{}"}, 7),
+        ({"llm.tools.0.tool.json_schema": '{"name": "get_price", "descr'}, 0),
+    ],
+    ids=["attribute count", "value length"],
+)
+def test_the_senders_limits_do_not_make_a_tool_unknown(lost, dropped):
+    call = "llm.output_messages.0.message.tool_calls.{}.tool_call.function.{}".format
+    attributes = lost | {
+        "openinference.span.kind": "LLM",
+        "llm.tools.1.tool.json_schema": json.dumps(DEFINITIONS[0]),
+        call(1, "name"): "get_price",
+        call(2, "name"): "get_stock",
+        call(2, "arguments"): '{"sku": 5}',
+    }
+    table = Table().feed(spans=spans(span(1, attributes, parent=None, droppedAttributesCount=dropped)))
+    assert [(row.tool, row.findings) for row in table.calls] == [
+        ("get_price", ()),
+        ("get_stock", ("schema_violation",)),
+    ]
+
+
+def test_a_twin_with_part_of_the_offer_does_not_replace_the_whole():
+    attributes = {"openinference.span.kind": "LLM", "llm.tools.3.tool.json_schema": '{"name": "get_price"}'}
+    inner = span(2, attributes, parent=1, start=1.1, end=1.4, droppedAttributesCount=3)
+    (row,) = Table().feed(spans=spans(model(1, ("c1", "get_stock", {"sku": 5})), inner, root())).calls
+    assert row.findings == ("schema_violation",)
+
+
+def test_a_trace_that_goes_on_is_not_forgotten_for_newer_ones(monkeypatch):
+    monkeypatch.setattr(assemble, "_MAX_TRACES", 2)
+    table = Table().feed(spans=spans(model(1, parent=None)))
+    for number in range(2, 6):
+        table.feed(spans=spans(model(1, parent=None, trace=number)))
+        table.feed(spans=spans(tool(number, id="", parent=None)))
+    assert [row.model for row in table.calls] == ["m1"] * 4
 
 
 def test_cached_tokens_are_not_added_again():
@@ -178,9 +298,16 @@ def test_waiting_spans_are_replayed_from_the_log_and_never_checkpointed():
 
 
 def test_a_bad_span_costs_only_itself():
-    body = json.dumps(export(tool(1), {"spanId": "01"}, tool(2) | {"startTimeUnixNano": "soon"})).encode()
-    found, rejected = decode_request(body, "application/json")
-    assert (len(found), rejected) == (1, 2)
+    bad = [{"spanId": "01"}, *(tool(2) | {"startTimeUnixNano": time} for time in ("soon", math.inf))]
+    found, rejected = decode_request(json.dumps(export(tool(1), *bad)).encode(), "application/json")
+    assert (len(found), rejected) == (1, 3)
+
+
+def test_text_cut_inside_a_surrogate_pair_is_taken():
+    body = json.dumps(export(tool(1, result="8 left \ud83d"))).encode()
+    found, _ = decode_request(body, "application/json")
+    (logged,) = Record.decode(0, NOW, Record(0, NOW, spans=found).encode()).spans
+    assert logged.calls[0].result == "8 left ?"
 
 
 @pytest.mark.parametrize("content_type", ["application/json", "application/x-protobuf"])

@@ -109,7 +109,7 @@ def _reply(message: Json, choice: Json) -> Reply:
     if invalid := message.get("invalid_tool_calls"):
         entries += objects(invalid, "invalid_tool_calls")
     for entry in entries:
-        call = _call(entry)
+        call = read_call(entry)
         # Gateways pad their lists with blank calls.
         if call.name or call.id or (call.arguments and call.arguments is not UNKNOWN):
             reply.calls.append(call)
@@ -130,7 +130,7 @@ def _call_entries(message: Json) -> list[Json]:
     return [{"function": legacy}] if legacy else []
 
 
-def _call(entry: Json) -> RawCall:
+def read_call(entry: Json) -> RawCall:
     call_id = identifier(entry.get("id") or entry.get("toolCallId"))
     if entry.get("type") == "custom":
         # Free text, which no JSON rule applies to.

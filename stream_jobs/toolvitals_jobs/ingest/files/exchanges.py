@@ -15,8 +15,8 @@ from toolvitals.formats.values import Json, decode, decode_body, obj, require_li
 from toolvitals.tokens import measure_prompt
 from toolvitals.wire import CallEvent, Event, ResultEvent
 from toolvitals_jobs.ingest.files import shared
-from toolvitals_jobs.ingest.files.identity import Recent
 from toolvitals_jobs.ingest.files.timestamps import time_of
+from toolvitals_jobs.ingest.recent import Recent
 
 RESPONSE_KEYS: Final = ("response", "response_sse", "response_events")
 _OPEN_TURNS: Final = 5_000

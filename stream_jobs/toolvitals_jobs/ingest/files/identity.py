@@ -3,41 +3,22 @@
 A conversation is a chain of digests, each covering everything so far. Turns are named by their link.
 """
 
-from collections import OrderedDict
-from collections.abc import Hashable, Sequence
-from typing import Final, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Final
 
-_REMEMBERED: Final = 20_000
+from toolvitals_jobs.ingest.recent import Recent
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
-
-
-class Recent(Generic[K, V]):
-    """A mapping that forgets what was set longest ago."""
-
-    def __init__(self, capacity: int = _REMEMBERED) -> None:
-        self._items: OrderedDict[K, V] = OrderedDict()
-        self._capacity = capacity
-        self.get = self._items.get
-        self.pop = self._items.pop
-        self.clear = self._items.clear
-
-    def __setitem__(self, key: K, value: V) -> None:
-        self._items[key] = value
-        self._items.move_to_end(key)
-        if len(self._items) > self._capacity:
-            self._items.popitem(last=False)
+REMEMBERED: Final = 20_000
 
 
 class RunNames:
     """Tells a conversation that has grown, or is repeated, from another one with the same name."""
 
     def __init__(self) -> None:
-        self._known: Recent[tuple[str, int], str] = Recent()
-        self._tips: Recent[str, str] = Recent()
-        self._taken: Recent[tuple[str, str], int] = Recent()
-        self._copies: Recent[str, int] = Recent()
+        self._known: Recent[tuple[str, int], str] = Recent(REMEMBERED)
+        self._tips: Recent[str, str] = Recent(REMEMBERED)
+        self._taken: Recent[tuple[str, str], int] = Recent(REMEMBERED)
+        self._copies: Recent[str, int] = Recent(REMEMBERED)
 
     def start_file(self) -> None:
         self._copies.clear()

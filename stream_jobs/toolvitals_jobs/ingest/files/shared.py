@@ -12,7 +12,8 @@ from toolvitals.formats.model import FormatError
 from toolvitals.formats.values import Json, decode, identifier, obj
 from toolvitals.text import clean
 from toolvitals.wire import Event
-from toolvitals_jobs.ingest.files.identity import Recent, RunNames
+from toolvitals_jobs.ingest.files.identity import REMEMBERED, RunNames
+from toolvitals_jobs.ingest.recent import Recent
 
 RUN_KEYS: Final = ("run", "run_id", "conversation_id", "session_id", "thread_id")
 _SLICES: Final = ("agent", "environment", "model", "provider", "prompt_version", "release", "variant", "task")
@@ -28,7 +29,7 @@ class Reading:
         self.judge = judge
         self.agent, self.environment = agent, environment
         self.runs = RunNames()
-        self._announced: Recent[tuple[str, str, str], bool] = Recent()
+        self._announced: Recent[tuple[str, str, str], bool] = Recent(REMEMBERED)
         self._kept: deque[Toolset] = deque()
         self._kept_bytes = 0
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import islice
-from typing import Final, TypeVar
+from typing import Final
 from zlib import crc32
 
 from msgspec import Struct
@@ -11,26 +10,23 @@ from msgspec.structs import replace
 
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.judge import Context, Judge
-from toolvitals.digests import digest_text
 from toolvitals.events import Usage
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
-from toolvitals.text import to_json
 from toolvitals.wire import Event, Outcome, ResultEvent
+from toolvitals_jobs.ingest.otlp.offers import MAX_OFFERS, Offers
 from toolvitals_jobs.ingest.otlp.spans import Span, SpanCall
 from toolvitals_jobs.ingest.otlp.twins import distinct_spans
+from toolvitals_jobs.ingest.recent import Recent
 
 _MAX_TRACES: Final = 20_000
 _MAX_CALLS: Final = 50_000
-_MAX_OFFERS: Final = 200
 _MAX_PER_TRACE: Final = 5_000
 # Shorter ids, such as call_0, are counters that every conversation uses.
 _UNIQUE_ID_LENGTH: Final = 12
-_REFUSALS: Final = ("refusal", "content_filter", "SAFETY")
+_REFUSALS: Final = ("refusal", "content_filter", "content-filter", "safety", "guardrail_intervened")
 
 TraceKey = tuple[str, str, str]
 """Agent, environment and trace id."""
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 class Declared(Struct, array_like=True, gc=False):
@@ -44,10 +40,12 @@ class Declared(Struct, array_like=True, gc=False):
     offer: str
 
 
-class Trace(Struct, array_like=True):
+class Trace(Struct, array_like=True, gc=False):
     run: str
-    done: dict[str, None] = {}
-    """Spans, and ids of calls that ran undeclared, which have become events."""
+    done: list[str] = []
+    """The spans that have become events."""
+    ran: list[str] = []
+    """Ids of the calls that ran before any model span came."""
     declared: list[Declared] = []
     turn: str = ""
     turn_end: float = 0
@@ -68,29 +66,42 @@ class Memory(Struct):
 
 class Assembler:
     def __init__(self, judge: Judge) -> None:
-        self.memory = Memory()
         self._judge = judge
         # Every model span repeats its offer, and masking the definitions costs more than all the rest.
-        self._announcement = lru_cache(_MAX_OFFERS)(lambda toolset: judge.tools(toolset, Context(run="")))
+        self._announcement = lru_cache(MAX_OFFERS)(lambda toolset: judge.tools(toolset, Context(run="")))
+        self.load(Memory())
+
+    def save(self) -> Memory:
+        return Memory(dict(self._traces.items()), dict(self._calls.items()), self._offers.save())
+
+    def load(self, memory: Memory) -> None:
+        self._traces = Recent(_MAX_TRACES, memory.traces.items())
+        self._calls = Recent(_MAX_CALLS, memory.calls.items())
+        self._offers = Offers(memory.offers.items())
+
+    def forget_agent(self, agent: str, environment: str) -> None:
+        for table in (self._traces, self._calls):
+            for key in [key for key, _ in table.items() if key[:2] == (agent, environment)]:
+                table.pop(key)
 
     def knows_model_of(self, span: Span) -> bool:
-        trace = self.memory.traces.get((span.agent, span.environment, span.trace))
-        return bool(trace and trace.has_model) or _call_key(span, span.calls[0]) in self.memory.calls
+        trace = self._traces.get((span.agent, span.environment, span.trace))
+        return bool((trace and trace.has_model) or self._calls.get(_call_key(span, span.calls[0])))
 
     def events(self, key: TraceKey, spans: Mapping[str, Span]) -> list[Event]:
-        trace = self.memory.traces.get(key)
-        fresh = {i: span for i, span in spans.items() if i not in trace.done} if trace else spans
+        trace = self._traces.get(key)
+        done = set(trace.done if trace else ())
+        fresh = {i: span for i, span in spans.items() if i not in done} if done else spans
         distinct = distinct_spans(fresh)
         if not distinct:
             return []
-        trace = trace or Trace(self._run_of(key, spans))
-        _remember(self.memory.traces, key, trace, _MAX_TRACES)
+        trace = self._traces[key] = trace or Trace(self._run_of(key, spans))
         events: list[Event] = []
         for span in distinct:
             events += self._model(trace, span) if span.role == "model" else self._tool(trace, span)
-        for span in fresh.values():
-            if span.role != "other":
-                _remember(trace.done, span.id, None, _MAX_PER_TRACE)
+        trace.done += [span.id for span in fresh.values() if span.role != "other"]
+        for remembered in (trace.done, trace.ran, trace.declared):
+            del remembered[:-_MAX_PER_TRACE]
         return events
 
     def _run_of(self, key: TraceKey, spans: Mapping[str, Span]) -> str:
@@ -100,14 +111,14 @@ class Assembler:
         # A request that carries the result of a known call continues that call's run.
         for span in spans.values():
             for result in span.results:
-                if known := self.memory.calls.get(_call_key(span, result)):
+                if known := self._calls.get(_call_key(span, result)):
                     return known.run
         return key[2]
 
     def _model(self, trace: Trace, span: Span) -> list[Event]:
         events: list[Event] = []
         for result in span.results:
-            if known := self.memory.calls.get(_call_key(span, result)):
+            if known := self._calls.get(_call_key(span, result)):
                 events.append(_answer(known, span, span.start, self._judge.outcome(_raw_result(result))))
         if span.error is not None and not span.calls:
             return events
@@ -120,26 +131,28 @@ class Assembler:
             [_raw_call(call) for call in span.calls],
             span.text,
             finish_reason=span.finish_reason,
-            refusal="" if span.finish_reason in _REFUSALS else None,
+            refusal="" if span.finish_reason.lower() in _REFUSALS else None,
             usage=Usage(**span.usage) if span.usage else None,
         )
-        turn, calls = self._judge.turn(reply, self._toolset(trace.offer), context, latency_ms=_latency(span))
+        turn, calls = self._judge.turn(
+            reply, self._offers.toolset(trace.offer), context, latency_ms=_latency(span)
+        )
         events.append(turn)
         for position, (call, event) in enumerate(zip(span.calls, calls, strict=True)):
-            if trace.done.pop(f"call {call.id}", True) is None:
+            if call.id in trace.ran:
+                trace.ran.remove(call.id)
                 continue
             events.append(event)
             declared = Declared(event.tool, call.id, trace.run, span.id, position, trace.offer)
             trace.declared.append(declared)
             if call.id:
-                _remember(self.memory.calls, _call_key(span, call), declared, _MAX_CALLS)
-        del trace.declared[:-_MAX_PER_TRACE]
+                self._calls[_call_key(span, call)] = declared
         return events
 
     def _tool(self, trace: Trace, span: Span) -> list[Event]:
         call = span.calls[0]
-        declared = self._take_declared(trace, span)
-        toolset = self._toolset(declared.offer if declared else trace.offer)
+        declared = self._take_declared(trace, span) if call.id or trace.declared else None
+        toolset = self._offers.toolset(declared.offer if declared else trace.offer)
         if declared:
             return [_answer(declared, span, span.end, self._outcome(span, toolset))]
         # Without a model span, calls that overlap in time are taken for parallel calls of one turn.
@@ -150,20 +163,18 @@ class Assembler:
         events: list[Event] = []
         # A tool that ran well exists, even if another agent in the trace was the one to be offered it.
         if toolset is None or (call.name not in toolset.tools and span.error is None):
-            toolset = self._toolset(self._offer(span, context, events))
+            toolset = self._offers.toolset(self._offer(span, context, events))
         if call.id and not trace.has_model:
-            _remember(trace.done, f"call {call.id}", None, _MAX_PER_TRACE)
+            trace.ran.append(call.id)
         position = crc32(span.id.encode()) >> 1
         result = self._outcome(span, toolset)
-        return [
-            *events,
-            self._judge.call(_raw_call(call), toolset, context, position=position, result=result),
-        ]
+        events.append(self._judge.call(_raw_call(call), toolset, context, position=position, result=result))
+        return events
 
     def _take_declared(self, trace: Trace, span: Span) -> Declared | None:
         """By id, or else the first call to that tool in the latest turn that has one."""
         call = span.calls[0]
-        elsewhere = self.memory.calls.pop(_call_key(span, call), None) if call.id else None
+        elsewhere = self._calls.pop(_call_key(span, call), None) if call.id else None
         matches = [known for known in trace.declared if call.id and known.id == call.id] or [
             known for known in trace.declared if known.name == call.name and not (known.id and call.id)
         ]
@@ -183,40 +194,27 @@ class Assembler:
     def _offer(self, span: Span, context: Context, events: list[Event]) -> str:
         if span.tools is None:
             return ""
-        offer = f"{span.role} {digest_text(span.tools)}"
-        if offer not in self.memory.offers:
-            # Read and written again, so that nothing but definitions reaches a checkpoint.
-            definitions = Toolset.from_json(span.tools.encode()).definitions
-            _remember(self.memory.offers, offer, to_json([dict(d) for d in definitions]), _MAX_OFFERS)
-        if toolset := self._toolset(offer):
+        offer = self._offers.add(span.tools, partial=span.more_tools)
+        if toolset := self._offers.toolset(offer):
             place = {"agent": span.agent, "environment": span.environment, "time": context["time"]}
             events.append(replace(self._announcement(toolset), **place))
         return offer
 
-    def _toolset(self, offer: str) -> Toolset | None:
-        tools = self.memory.offers.get(offer)
-        return None if tools is None else _compiled(tools, offer.startswith("model"))
-
-
-@lru_cache(maxsize=_MAX_OFFERS)
-def _compiled(tools: str, complete: bool) -> Toolset:
-    return Toolset(Toolset.from_json(tools.encode()).definitions, complete=complete)
-
 
 def _context(trace: Trace, span: Span, time: float) -> Context:
-    return Context(
-        agent=span.agent,
-        environment=span.environment,
-        time=time or None,
-        run=trace.run,
-        turn=trace.turn,
-        after_user=span.after_user,
-        model=trace.model,
-        provider=trace.provider,
-        fingerprint=trace.fingerprint,
-        prompt_version=span.prompt_version or trace.prompt_version,
-        release=span.release,
-    )
+    return {
+        "agent": span.agent,
+        "environment": span.environment,
+        "time": time or None,
+        "run": trace.run,
+        "turn": trace.turn,
+        "after_user": span.after_user,
+        "model": trace.model,
+        "provider": trace.provider,
+        "fingerprint": trace.fingerprint,
+        "prompt_version": span.prompt_version or trace.prompt_version,
+        "release": span.release,
+    }
 
 
 def _answer(call: Declared, span: Span, time: float, outcome: Outcome) -> ResultEvent:
@@ -245,16 +243,9 @@ def _raw_call(call: SpanCall) -> RawCall:
 
 
 def _raw_result(call: SpanCall) -> RawResult:
-    return RawResult(UNKNOWN if call.result is None else call.result)
+    return RawResult(UNKNOWN if call.result is None else call.result, is_error=call.failed or None)
 
 
 def _latency(span: Span) -> float | None:
-    return round((span.end - span.start) * 1000, 3) if span.start and span.end - span.start < 1e8 else None
-
-
-def _remember(memory: dict[K, V], key: K, value: V, limit: int) -> None:
-    memory[key] = value
-    if len(memory) > limit:
-        # A tenth at a time: finding a dict's first key gets slower with each one deleted.
-        for old in list(islice(memory, limit // 10 + 1)):
-            del memory[old]
+    seconds = span.end - span.start
+    return round(seconds * 1e6) / 1000 if span.start and seconds < 1e8 else None

@@ -4,16 +4,17 @@ from base64 import b64decode
 from collections.abc import Callable, Iterator
 from typing import Any, Final
 
-import msgspec
-
+from toolvitals.formats.values import decode
 from toolvitals.text import clean
-from toolvitals_jobs.ingest.otlp.conventions import Attributes, describe, first_text
+from toolvitals_jobs.ingest.otlp.attributes import Attributes, known_fields, label
+from toolvitals_jobs.ingest.otlp.conventions import describe
 from toolvitals_jobs.ingest.otlp.spans import Span
 
 _ERROR_STATUS: Final = (2, "2", "STATUS_CODE_ERROR")
 _PARENT_IS_REMOTE: Final = 0x200
-_MAX_NANOSECONDS: Final = 4e18
-_MALFORMED: Final = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
+_MAX_NANOSECONDS: Final = 3_999_999_999 * 10**9
+_MAX_ID: Final = 64
+_MALFORMED: Final = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 
 OnReject = Callable[[str], object]
 
@@ -21,12 +22,9 @@ OnReject = Callable[[str], object]
 def decode_request(body: bytes, content_type: str) -> tuple[list[Span], int]:
     """The spans, and the number that were refused. Raises ValueError if the body is not an export request."""
     reasons: list[str] = []
-    if "json" not in content_type:
-        return list(_from_protobuf(body, reasons.append)), len(reasons)
-    try:
-        return spans_from_json(msgspec.json.decode(body), reasons.append), len(reasons)
-    except RecursionError:
-        raise ValueError("the request is nested too deeply") from None
+    if "json" in content_type:
+        return spans_from_json(decode(body), reasons.append), len(reasons)
+    return list(_from_protobuf(body, reasons.append)), len(reasons)
 
 
 def spans_from_json(request: Any, on_reject: OnReject | None = None) -> list[Span]:
@@ -51,11 +49,10 @@ def spans_from_json(request: Any, on_reject: OnReject | None = None) -> list[Spa
 
 class _Resource:
     def __init__(self, attributes: Attributes) -> None:
-        self.agent = first_text(attributes, "service.name") or "default"
-        self.environment = (
-            first_text(attributes, "deployment.environment.name", "deployment.environment") or "default"
-        )
-        self.release = first_text(attributes, "service.version")
+        fields = known_fields(attributes)
+        self.agent = fields.get("agent") or "default"
+        self.environment = fields.get("environment") or "default"
+        self.release = fields.get("release", "")
 
     def span(self, trace: str, span_id: str, parent: str, flags: int, start: int, end: int) -> Span:
         if not trace or not span_id:
@@ -64,15 +61,15 @@ class _Resource:
             raise ValueError("its times are out of range")
         # A parent in another service will never reach this agent's processor.
         parent = "" if flags & _PARENT_IS_REMOTE or not parent.strip("0") else parent
-        times = start / 1e9, max(start, end) / 1e9
         return Span(
             self.agent,
             self.environment,
-            trace[:64],
-            span_id[:64],
-            parent[:64],
+            trace[:_MAX_ID],
+            span_id[:_MAX_ID],
+            parent[:_MAX_ID],
             "other",
-            *times,
+            start / 1e9,
+            (end if end > start else start) / 1e9,
             release=self.release,
         )
 
@@ -88,22 +85,30 @@ def _from_protobuf(body: bytes, on_reject: OnReject) -> Iterator[Span]:
         raise ValueError(f"not a valid OTLP trace export: {error}") from None
     for resource_spans in request.resource_spans:
         resource = _Resource(_protobuf_attributes(resource_spans.resource.attributes))
-        for item in (item for scope in resource_spans.scope_spans for item in scope.spans):
+        for item in (item for scope in resource_spans.scope_spans for item in scope.spans[:]):
             try:
-                ids = item.trace_id.hex(), item.span_id.hex(), item.parent_span_id.hex()
-                span = resource.span(*ids, item.flags, item.start_time_unix_nano, item.end_time_unix_nano)
+                span = resource.span(
+                    item.trace_id.hex(),
+                    item.span_id.hex(),
+                    item.parent_span_id.hex(),
+                    item.flags,
+                    item.start_time_unix_nano,
+                    item.end_time_unix_nano,
+                )
                 if item.status.code in _ERROR_STATUS:
                     events = [
                         _protobuf_attributes(e.attributes) for e in item.events if e.name == "exception"
                     ]
                     _fail(span, item.status.message, events)
-                yield describe(span, item.name, _protobuf_attributes(item.attributes))
+                attributes = _protobuf_attributes(item.attributes)
+                yield describe(span, item.name, attributes, item.dropped_attributes_count)
             except _MALFORMED as error:
                 on_reject(f"a span is malformed: {error!r}")
 
 
 def _protobuf_attributes(pairs: Any) -> Attributes:
-    return {pair.key: pair.value.string_value or _protobuf_value(pair.value) for pair in pairs}
+    # A slice is a list, which is walked in half the time of protobuf's own container.
+    return {pair.key: pair.value.string_value or _protobuf_value(pair.value) for pair in pairs[:]}
 
 
 def _protobuf_value(value: Any) -> Any:
@@ -116,19 +121,20 @@ def _protobuf_value(value: Any) -> Any:
 
 
 def _json_span(item: dict[str, Any], resource: _Resource) -> Span:
-    trace, span_id, parent = (_hex(item.get(key) or "") for key in ("traceId", "spanId", "parentSpanId"))
-    flags, start, end = (int(item.get(key) or 0) for key in ("flags", "startTimeUnixNano", "endTimeUnixNano"))
+    trace, span_id, parent = [_hex(item.get(key) or "") for key in ("traceId", "spanId", "parentSpanId")]
+    flags, start, end = [int(item.get(key) or 0) for key in ("flags", "startTimeUnixNano", "endTimeUnixNano")]
     span = resource.span(trace, span_id, parent, flags, start, end)
     status = item.get("status") or {}
     if status.get("code") in _ERROR_STATUS:
         events = [_json_attributes(e) for e in item.get("events") or () if e.get("name") == "exception"]
         _fail(span, str(status.get("message") or ""), events)
-    return describe(span, str(item.get("name", "")), _json_attributes(item))
+    dropped = int(item.get("droppedAttributesCount") or 0)
+    return describe(span, str(item.get("name", "")), _json_attributes(item), dropped)
 
 
 def _hex(identifier: str) -> str:
     """OTLP/JSON writes ids in hex, but exports made with protobuf's own JSON printer hold base64."""
-    return b64decode(identifier).hex() if identifier.endswith("=") else clean(identifier.lower(), 64)
+    return clean(b64decode(identifier).hex() if identifier.endswith("=") else identifier.lower(), _MAX_ID)
 
 
 def _json_attributes(owner: dict[str, Any], key: str = "attributes") -> Attributes:
@@ -150,4 +156,4 @@ def _json_value(value: dict[str, Any]) -> Any:
 def _fail(span: Span, message: str, exceptions: list[Attributes]) -> None:
     exception = exceptions[-1] if exceptions else {}
     span.error = clean(message or str(exception.get("exception.message", "")), 2_000)
-    span.error_type = first_text(exception, "exception.type")
+    span.error_type = label(exception.get("exception.type"))

@@ -2,7 +2,9 @@
 
 import logging
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
@@ -16,6 +18,7 @@ WAIT_SECONDS: Final = 30
 # A whole trace with tools and no model may still get one from the exporter's next batch.
 GRACE_SECONDS: Final = 6
 MAX_WAITING_SPANS: Final = 50_000
+_trace_key = attrgetter("agent", "environment", "trace")
 
 
 class Waiting(Struct, array_like=True):
@@ -27,11 +30,16 @@ class Waiting(Struct, array_like=True):
     spans: dict[str, Span] = {}
     missing_parents: set[str] = set()
 
-    def add(self, span: Span) -> None:
-        self.spans[span.id] = span
-        self.missing_parents.discard(span.id)
-        if span.parent and span.parent not in self.spans:
-            self.missing_parents.add(span.parent)
+    def add(self, spans: Iterable[Span]) -> int:
+        """Gives the number of spans that are new."""
+        held, missing = self.spans, self.missing_parents
+        before = len(held)
+        for span in spans:
+            held[span.id] = span
+            missing.discard(span.id)
+            if span.parent and span.parent not in held:
+                missing.add(span.parent)
+        return len(held) - before
 
 
 class SavedJoin(Struct):
@@ -48,13 +56,11 @@ class SpanJoin:
     def add(self, spans: Sequence[Span], offset: int, now: float, *, hold: bool = False) -> list[Event]:
         """The events of the traces that these spans complete. With `hold`, only of those that overflow."""
         touched: dict[TraceKey, Waiting] = {}
-        for span in spans:
-            key = (span.agent, span.environment, span.trace)
+        for key, group in groupby(spans, _trace_key):
             trace = self._waiting.get(key)
             if trace is None:
                 trace = self._waiting[key] = Waiting(offset, now, now + WAIT_SECONDS)
-            self._size += span.id not in trace.spans
-            trace.add(span)
+            self._size += trace.add(group)
             touched[key] = trace
         events = []
         for key, trace in touched.items():
@@ -80,11 +86,10 @@ class SpanJoin:
     def refill(self, spans: Sequence[Span]) -> None:
         """Take back, from a replayed record, the spans that were waiting at the checkpoint."""
         for span in spans:
-            trace = self._waiting.get((span.agent, span.environment, span.trace))
+            trace = self._waiting.get(_trace_key(span))
             if trace and span.id in trace.awaited:
                 trace.awaited.remove(span.id)
-                trace.add(span)
-                self._size += 1
+                self._size += trace.add([span])
 
     def stop_refilling(self) -> None:
         """The replay has passed the checkpoint. A span that has not come back is no longer in the log."""
@@ -94,19 +99,17 @@ class SpanJoin:
     def forget_agent(self, agent: str, environment: str) -> None:
         for key in [key for key in self._waiting if key[:2] == (agent, environment)]:
             self._size -= len(self._waiting.pop(key).spans)
-        memory = self._assembler.memory
-        memory.traces = {key: item for key, item in memory.traces.items() if key[:2] != (agent, environment)}
-        memory.calls = {key: item for key, item in memory.calls.items() if key[:2] != (agent, environment)}
+        self._assembler.forget_agent(agent, environment)
 
     def save(self) -> SavedJoin:
         waiting = [
             (key, Waiting(trace.offset, trace.arrived, trace.deadline, trace.awaited | trace.spans.keys()))
             for key, trace in self._waiting.items()
         ]
-        return SavedJoin(self._assembler.memory, waiting)
+        return SavedJoin(self._assembler.save(), waiting)
 
     def load(self, saved: SavedJoin) -> None:
-        self._assembler.memory = saved.memory
+        self._assembler.load(saved.memory)
         self._waiting = OrderedDict(saved.waiting)
 
     def _lacks_model(self, trace: Waiting) -> bool:

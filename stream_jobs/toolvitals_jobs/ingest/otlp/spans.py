@@ -12,6 +12,8 @@ class SpanCall(Struct, omit_defaults=True, gc=False):
     id: str = ""
     arguments: str | None = None
     result: str | None = None
+    failed: bool = False
+    """A request flags the result as an error."""
 
 
 class Span(Struct, omit_defaults=True, gc=False):
@@ -31,6 +33,8 @@ class Span(Struct, omit_defaults=True, gc=False):
     error_type: str = ""
     tools: str | None = None
     """JSON: the offer in a model span, the tool's own definition in a tool span."""
+    more_tools: bool = False
+    """Others may have been on offer."""
     calls: list[SpanCall] = []
     results: list[SpanCall] = []
     """The results that end a model span's input."""

@@ -10,7 +10,7 @@ from toolvitals_jobs.ingest.otlp.spans import Span
 _NEIGHBOURS: Final = 32
 _MAX_DEPTH: Final = 100
 _FILLED: Final = (
-    *("conversation", "prompt_version", "error", "error_type", "tools", "calls", "results", "after_user"),
+    *("conversation", "prompt_version", "error", "error_type", "calls", "results", "after_user"),
     *("model", "provider", "finish_reason", "text", "fingerprint", "usage"),
 )
 
@@ -19,14 +19,23 @@ def distinct_spans(spans: Mapping[str, Span]) -> list[Span]:
     """The model and tool spans of one trace, by start, with twins merged."""
     wanted = sorted((s for s in spans.values() if s.role != "other"), key=lambda s: (s.start, -s.end))
     kept: list[Span] = []
+    latest_end = -1.0
     for span in wanted:
-        for at in range(len(kept) - 1, max(len(kept) - _NEIGHBOURS, 0) - 1, -1):
-            if kept[at].end >= span.end and _are_twins(kept[at], span, spans):
-                kept[at] = _merged(kept[at], span)
-                break
-        else:
-            kept.append(span)
+        # A twin lies within the other, so a span that ends after all before it has none.
+        if span.end > latest_end:
+            latest_end = span.end
+        elif (at := _find_twin(span, kept, spans)) is not None:
+            kept[at] = _merged(kept[at], span)
+            continue
+        kept.append(span)
     return kept
+
+
+def _find_twin(span: Span, earlier: list[Span], spans: Mapping[str, Span]) -> int | None:
+    for at in reversed(range(len(earlier))[-_NEIGHBOURS:]):
+        if earlier[at].end >= span.end and _are_twins(earlier[at], span, spans):
+            return at
+    return None
 
 
 def _are_twins(outer: Span, inner: Span, spans: Mapping[str, Span]) -> bool:
@@ -66,6 +75,8 @@ def _merged(outer: Span, inner: Span) -> Span:
     merged = structs.replace(outer, **{name: value for name in _FILLED if (value := getattr(inner, name))})
     if merged.error is None:
         merged.error = inner.error
+    if inner.tools and (not inner.more_tools or not outer.tools or outer.more_tools):
+        merged.tools, merged.more_tools = inner.tools, inner.more_tools
     if len(outer.calls) == len(inner.calls):
         merged.calls = [
             structs.replace(
