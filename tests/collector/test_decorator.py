@@ -14,6 +14,7 @@ import pytest
 import toolvitals
 from tests.collector.support import kinds
 from tests.corpus import case
+from toolvitals.collect import active, executions
 
 
 class Leg(pydantic.BaseModel):
@@ -190,3 +191,20 @@ def test_an_async_generator_gets_what_is_sent_thrown_and_closed(seen):
     assert inspect.isasyncgenfunction(rows)
     asyncio.run(read())
     assert [bool(call.result) for call in seen.of("call")] == [True, False]
+
+
+def test_a_call_that_cannot_be_judged_costs_only_itself(monkeypatch):
+    def check_call(call, toolset):
+        if "2" in call.arguments:
+            raise RuntimeError("a fault of ours")
+        return real(call, toolset)
+
+    real, memory = executions.check_call, toolvitals.MemoryTransport()
+    monkeypatch.setattr(executions, "check_call", check_call)
+    toolvitals.init(transport=memory)
+    ping = toolvitals.tool(lambda n: n, name="ping")
+    with active().worker.busy:
+        assert list(map(ping, range(4))) == [0, 1, 2, 3]
+    assert toolvitals.flush(60)
+    assert [call.arguments for call in memory.calls] == ['{"n":0}', '{"n":1}', '{"n":3}']
+    assert [(e.reason, e.count) for e in memory.events if e.kind == "loss"] == [("unreadable", 1)]

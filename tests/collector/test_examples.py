@@ -26,8 +26,8 @@ def test_each_example_answers_and_records_its_call(example, events, capsys):
     runpy.run_path(str(example), run_name="__main__")
     assert toolvitals.flush(60) and "12" in capsys.readouterr().out
     [call] = events_in(events, "call")
-    assert (call["agent"], call["findings"], call["arguments_checked"]) == ("shop", [], True)
-    assert call["result"] or events_in(events, "result")
+    assert (call["agent"], call.get("findings"), call["arguments_checked"]) == ("shop", None, True)
+    assert "result" in call or events_in(events, "result")
 
 
 def test_an_sdk_imported_after_init_is_instrumented(events, tmp_path):

@@ -6,8 +6,13 @@ import pytest
 import toolvitals
 from tests.collector.support import CHAT_TOOLS, kinds
 from tests.providers import Say
+from toolvitals import wire
 from toolvitals.checks.shapes import shapes_of
+from toolvitals.checks.toolset import Toolset
+from toolvitals.collect.judge import Judge
 from toolvitals.collect.masking import mask
+from toolvitals.collect.privacy import Privacy
+from toolvitals.formats.model import RawCall
 
 
 @pytest.mark.parametrize("ascii_only", [False, True])
@@ -24,6 +29,8 @@ from toolvitals.collect.masking import mask
         ({"api_keys": ["a", "b"], "密码": 'a"b'}, {"api_keys": "[secret]", "密码": "[secret]"}),
         ('{"token": "abc", "n": 1}', '{"token": "[secret]", "n": 1}'),
         ("use sk-" + "a1" * 12, "use [secret]"),
+        ("hooks.slack.com/services/T0/B0/x1", "hooks.slack.com/services/[secret]"),
+        ("run --token abc, tel: +4912-34-5678", "run --token [secret], tel: [phone]"),
         ("postgres://app:pw@db/x", "postgres://[secret]@db/x"),
         *[
             (harmless, harmless)
@@ -72,6 +79,52 @@ def test_a_failing_hook_lets_nothing_through(start):
 def test_shapes_tell_formats_apart_and_hold_no_content():
     arguments = {"日期": "2026年12月25日", "b": "Dec 25, 2026", "c": "true", "d": "Oslo", "li@example.com": 1}
     assert list(shapes_of(arguments).values()) == ["YYYY年M月D日", "date in words", "boolean as text", "text"]
+
+
+NUMBERS = {"type": "object", "additionalProperties": {"type": "integer"}}
+PERSON = {"type": "object", "properties": {"age": {"type": "integer"}}, "additionalProperties": False}
+
+
+@pytest.mark.parametrize("key", ["alice", "alice.age", "alice[7]", "Alice Liddell", "alice@wonderland"])
+@pytest.mark.parametrize(
+    ("schema", "value", "paths", "shapes"),
+    [
+        (NUMBERS, "9", ["a.*"], ["a"]),
+        ({"type": "object"}, {"age": 9}, [], ["a"]),
+        ({"anyOf": [NUMBERS, {"type": "null"}]}, "9", ["a.*"], ["a"]),
+        ({"patternProperties": {".": {"type": "integer"}}}, "9", ["a.*"], ["a"]),
+        ({"additionalProperties": PERSON}, {"age": "9"}, ["a.*.age"], ["a"]),
+        ({"additionalProperties": NUMBERS}, {"alice": "9"}, ["a.*"], ["a"]),
+    ],
+)
+def test_the_keys_of_a_map_are_content(key, schema, value, paths, shapes):
+    toolset = Toolset.of({"rank": {"type": "object", "properties": {"a": schema}}})
+    for capture in ("full", "none"):
+        call = Judge(Privacy(capture)).call(RawCall("rank", {"a": {key: value}}), toolset, {"run": "r"})
+        assert ([finding.path for finding in call.findings], list(call.shapes)) == (paths, shapes)
+    assert b"lice" not in wire.encode(call)
+
+
+def test_fields_keep_their_names_when_a_model_invents_them():
+    toolset = Toolset.of({"book": {"type": "object", "properties": {"a.b": {"items": PERSON}, "c": PERSON}}})
+    arguments = {"a.b": [{"age": "9"}], "c": {"age": 9, "born": 1}, "seat": 1}
+    call = Judge(Privacy("none")).call(RawCall("book", arguments), toolset, {"run": "r"})
+    assert sorted(finding.path for finding in call.findings) == ["a.b[0].age", "c.born", "seat"]
+    assert list(call.shapes) == ["c", "c.age", "c.born", "seat"]
+
+
+def test_no_key_leaves_through_a_result_the_guard_or_a_tool_without_a_schema(start):
+    seen = start(capture="none")
+    guard = toolvitals.Guard([{"name": "rank", "inputSchema": NUMBERS, "outputSchema": NUMBERS}, "bare"])
+    guard.check("rank", {"alice": "nine"})
+    guard.record(guard.check("rank", {}).calls[0], result={"alice": "nine"})
+    guard.check("bare", {"scores": {"alice": 9}})
+    assert [set(kinds(call)) for call in seen.of("call")] == [
+        {"schema_violation", "undeclared_parameter"},
+        {"bad_result"},
+        set(),
+    ]
+    assert "alice" not in "".join(event.model_dump_json() for event in seen.events)
 
 
 @pytest.mark.parametrize(

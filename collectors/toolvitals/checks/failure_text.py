@@ -132,7 +132,7 @@ def _decoded(text: str) -> Any:
     opening = text[:20].lstrip()
     if len(text) > _MAX_JSON or not opening.startswith(("{", '"', "[{")):
         return text
-    if field := _FIRST_REPR_FIELD.match(text):
+    if "{'" in opening and (field := _FIRST_REPR_FIELD.match(text)):
         return {field["key"]: _REPR_CONSTANTS.get(field["value"], field["value"].strip("'\""))}
     try:
         return parse_json(text)

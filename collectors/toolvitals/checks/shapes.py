@@ -3,6 +3,8 @@
 import re
 from typing import Any, Final
 
+from toolvitals.checks.keys import NO_SCHEMA, Keys, is_name
+
 MAX_SHAPES: Final = 24
 _MAX_DEPTH: Final = 3
 _TEXT_SHAPES: Final = {
@@ -37,40 +39,36 @@ _TYPE_SHAPES: Final[dict[type, str]] = {
 }
 
 
-def shapes_of(arguments: dict[str, Any]) -> dict[str, str]:
-    """
-    >>> shapes_of({"date": "12/25/2026", "legs": [{"seats": 2}]})
-    {'date': 'NN/NN/YYYY', 'legs': 'array', 'legs[]': 'object', 'legs[].seats': 'number'}
+def shapes_of(arguments: dict[str, Any], keys: Keys = NO_SCHEMA) -> dict[str, str]:
+    """Only names have shapes: the keys of a map are content.
+
+    >>> shapes_of({"date": "12/25/2026", "scores": [{"alice": 2}]})
+    {'date': 'NN/NN/YYYY', 'scores': 'array', 'scores[]': 'object'}
     """
     shapes: dict[str, str] = {}
-    _add(shapes, "", arguments, 0)
+    _add(shapes, "", arguments, keys, 0)
     return shapes
 
 
-def _add(shapes: dict[str, str], prefix: str, members: dict[str, Any], depth: int) -> None:
+def _add(shapes: dict[str, str], prefix: str, members: dict[str, Any], keys: Keys, depth: int) -> None:
     for name, value in members.items():
         if len(shapes) >= MAX_SHAPES:
             return
-        # Other keys, such as the addresses in a map, are content.
-        if not (
-            isinstance(name, str)
-            and len(name) <= 64
-            and (name.isidentifier() or name.replace("-", "_").isidentifier())
-        ):
+        if name not in keys.names and not (keys.is_record and is_name(name)):
             continue
         path = prefix + name
         shape = shapes[path] = _TYPE_SHAPES.get(type(value)) or _shape(value)
-        if shape == "array" and value:
+        in_array = shape == "array" and value
+        if in_array:
             path, value = path + "[]", value[0]
             shape = shapes[path] = _shape(value)
         if shape == "object" and depth < _MAX_DEPTH:
-            _add(shapes, path + ".", value, depth + 1)
+            below = keys.below(name)
+            _add(shapes, path + ".", value, below.below(0) if in_array else below, depth + 1)
 
 
 def _shape(value: Any) -> str:
     if isinstance(value, str):
-        if not _may_have_shape(value):
-            return "text"
-        match = _match_text(value[:64])
+        match = _may_have_shape(value) and _match_text(value[:64])
         return _NAMES[match.lastindex or 0] if match else "text"
     return _TYPE_SHAPES.get(type(value), "other")

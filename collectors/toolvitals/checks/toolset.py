@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from toolvitals.checks.keys import NO_SCHEMA, Keys
 from toolvitals.checks.rules import Rules
 from toolvitals.checks.schema import Schema, UnusableSchemaError
 from toolvitals.digests import digest_value
@@ -30,6 +31,14 @@ class Tool:
     def rules(self) -> Rules | None:
         schema = self.schema
         return Rules(schema, [schema.json_schema]) if isinstance(schema, Schema) else None
+
+    @cached_property
+    def keys(self) -> Keys:
+        return _keys(self.schema, are_parameters=True)
+
+    @cached_property
+    def output_keys(self) -> Keys:
+        return _keys(self.output_schema, are_parameters=False)
 
     @cached_property
     def output_schema(self) -> Schema | Finding | None:
@@ -82,6 +91,12 @@ def _remembered(tools: bytes) -> Toolset:
         toolset = _alive[tools] = Toolset(read_tools(msgspec.json.decode(tools)))
         toolset.source_bytes = len(tools)
     return toolset
+
+
+def _keys(schema: Schema | Finding | None, *, are_parameters: bool) -> Keys:
+    if not isinstance(schema, Schema):
+        return NO_SCHEMA
+    return Keys(schema, [schema.json_schema], are_parameters=are_parameters)
 
 
 def _compile(schema: dict[str, Any] | bool | None, what: str) -> Schema | Finding | None:

@@ -10,6 +10,7 @@ from typing import Any, Final
 from toolvitals import events, wire
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.conversations import Conversations, Exchange, SuspectSelection
+from toolvitals.collect.executions import Executions
 from toolvitals.collect.exits import flush_when_worker_ends
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.ledger import Ledger
@@ -54,7 +55,9 @@ class Collector:
         self._outbox: Outbox = Outbox(self.judge, self.sender.add)
         self._ledger = Ledger(options, self.judge, self._outbox)
         self._streams = self._ledger.streams = Streams(Conversations(self._ledger, self._suspect_selection))
-        self.worker = Worker(self.losses, lambda: self._outbox.dispatch(perf_counter()))
+        executions = Executions(self._ledger, self._streams, self.losses)
+        self._executed = executions.executed
+        self.worker = Worker(self.losses, executions.settle, lambda: self._outbox.dispatch(perf_counter()))
         self._unstarted = [True]
         self._threaded = True
 
@@ -62,7 +65,7 @@ class Collector:
         size = len(seen.arguments) if type(seen.arguments) is str else 0
         if seen.answer and seen.answer.text:
             size += len(seen.answer.text)
-        self._submit(self._ledger.executed, seen, size)
+        self._submit(self._executed, seen, size)
 
     def exchanged(self, exchange: Exchange, size: int) -> None:
         self._submit(self._streams.whole, exchange, size)

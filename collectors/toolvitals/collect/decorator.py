@@ -55,7 +55,7 @@ def _snapshot_of(function: Callable[..., Any]) -> Snapshot:
     def snapshot(args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         arguments = kwargs
         if args or hidden:
-            arguments = dict(zip(names, args, strict=False), **kwargs)
+            arguments = dict(zip(names, args)) | kwargs  # noqa: B905 (a keyword slows zip)
             if len(args) > len(names):
                 arguments[rest] = args[len(names) :]
             for name in hidden:

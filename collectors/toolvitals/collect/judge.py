@@ -6,6 +6,7 @@ from typing import Final, Required, TypedDict
 
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.failure_text import text_of
+from toolvitals.checks.keys import NO_SCHEMA
 from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.checks.result import check_result
 from toolvitals.checks.shapes import shapes_of
@@ -120,7 +121,7 @@ class Judge:
         event.arguments, event.clipped = privacy.arguments(text), len(text) > privacy.max_arguments
         if checked.arguments is not None:
             event.arguments_digest = digest_value(checked.arguments)
-            event.shapes = shapes_of(checked.arguments)
+            event.shapes = shapes_of(checked.arguments, tool.keys if tool else NO_SCHEMA)
         elif text:
             event.arguments_digest = digest_text(text)
 
@@ -130,7 +131,7 @@ class Judge:
             if call.name not in expected_tools:
                 findings = [*findings, wrong_tool(expected_tools)]
         if findings:
-            event.findings = privacy.findings(findings)
+            event.findings = privacy.findings(findings, tool)
         return event
 
     def outcome(
@@ -138,7 +139,7 @@ class Judge:
     ) -> Outcome:
         outcome = Outcome(latency_ms=_duration(latency_ms))
         if findings := check_result(result, tool):
-            outcome.findings = self.privacy.findings(findings)
+            outcome.findings = self.privacy.findings(findings, tool)
         if result.content is not UNKNOWN:
             text = text_of(result.content)
             outcome.digest, outcome.size = digest_text(text), bounded_size(len(text))

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any, Final, cast
 
 import msgspec
 
-from toolvitals.checks.arguments import read_arguments
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.schema import format_path
 from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.collect.judge import Context, Judge, bounded_size, result_of
-from toolvitals.collect.matching import Calls, best_match
+from toolvitals.collect.matching import Calls, parsed
 from toolvitals.collect.options import Options
 from toolvitals.collect.outbox import Entry, Outbox
-from toolvitals.collect.sightings import Answer, Check, Execution
+from toolvitals.collect.sightings import Answer, Check
 from toolvitals.collect.state import Scope, new_id
 from toolvitals.events import GuardRecord
 from toolvitals.findings import Finding
@@ -25,13 +24,12 @@ from toolvitals.text import clean, identifier
 from toolvitals.wire import CallEvent, Outcome
 
 if TYPE_CHECKING:
-    from toolvitals.collect.streams import Later, Streams
+    from toolvitals.collect.streams import Streams
 
 # With no run declared and no conversation in sight, the calls of one thread or task form a run.
 _IDLE_SECONDS: Final = 30.0
 _MAX_INFERRED_CALLS: Final = 50
 _REFERENCE = re.compile(r"\$\{?[^\W\d]")
-_PLACEHOLDER = re.compile(r'"<\w+>"')
 
 
 @dataclass(slots=True)
@@ -79,51 +77,24 @@ class Ledger:
             context["policy_applied"], context["policy_held_out"] = scope.applied, scope.held_out
         return context
 
-    def executed(self, seen: Execution) -> None:
-        latency_ms = (seen.ended - seen.started) * 1000
-        if candidates := self.calls.candidates(seen.layer, seen.name, seen.started):
-            entry = best_match(candidates, seen.scope, seen.call_id, _parsed(seen.arguments), seen.started)
-            if entry:
-                entry.ended = seen.ended
-                # With no answer it was interrupted, and may be resumed.
-                if seen.answer:
-                    entry.layers += (seen.layer,)
-                    tool = _tool(seen.toolset() if seen.toolset else None, seen.name)
-                    if tool and tool.definition.output_schema is not None:
-                        entry.tool = tool
-                    self.answer(entry, self.outcome(seen.answer, entry.tool, latency_ms))
-                return
-        if (later := self._awaiting(seen.scope, seen.name)) is not None:
-            later.append((self.executed, seen))
-            return
-        toolset = seen.toolset() if seen.toolset else None
-        call, scope = RawCall(seen.name, seen.arguments, seen.call_id), seen.scope
-        context, place = self.context(scope, seen.started), scope.place
-        if seen.started >= place.turn_ended:  # Calls that overlap in time cannot react to each other.
-            place.turn, place.turn_ended, place.position = self._new_turn(), seen.ended, 0
+    def next_call(self, scope: Scope, started: float, ended: float) -> tuple[Context, int]:
+        """The context and position of a call that is known only from its execution."""
+        context, place = self.context(scope, started), scope.place
+        if started >= place.turn_ended:  # Calls that overlap in time cannot react to each other.
+            place.turn, place.turn_ended, place.position = self._new_turn(), ended, 0
         else:
             place.position += 1
         place.calls += 1
-        place.last_seen, context["turn"] = seen.ended, place.turn
-        checked, tool = check_call(call, toolset), _tool(toolset, seen.name)
-        if checked.findings:
-            # A Python object that has no JSON form is not the model's mistake.
-            checked.findings = [f for f in checked.findings if not _PLACEHOLDER.fullmatch(f.got)]
-        result = self.outcome(seen.answer, tool, latency_ms) if seen.answer else None
-        entry = self.entry(call, checked, toolset, context, scope, place.position, result)
-        entry.layers, entry.answered = (seen.layer,), True
-        entry.started, entry.ended = seen.started, seen.ended
-        self.calls.done(entry)
-        self.outbox.add_call(entry)
+        place.last_seen, context["turn"] = ended, place.turn
+        return context, place.position
 
     def checked(self, check: Check) -> None:
         self.outbox.guard_in_use = True
         call, record = check.call, check.record
         entry: Entry | None = check.ticket.entry if check.ticket else None
-        if entry is None and (candidates := self.calls.candidates("guard", call.name, check.time)):
-            entry = best_match(candidates, check.scope, call.id, _parsed(call.arguments), check.time)
+        entry = entry or self.calls.find("guard", call.name, check.scope, call.id, call.arguments, check.time)
         if entry is None:
-            check.later = self._awaiting(check.scope, call.name)
+            check.later = self.streams.awaiting(check.scope, call.name) if self.streams else None
             if check.later is not None:
                 check.later.append((self.checked, check))
                 return
@@ -132,15 +103,15 @@ class Ledger:
         check.entry, entry.layers, entry.ended = entry, (*entry.layers, "guard"), check.time
         event = entry.event
         event.guard = record = record if isinstance(record, GuardRecord) else GuardRecord(**record)
-        if event.findings and (record.reason == "dependency" or _parsed(call.arguments) != entry.arguments):
+        if event.findings and (record.reason == "dependency" or parsed(call.arguments) != entry.arguments):
             # The scheduler dealt with these references, and the guard has judged what they stand for.
-            places = set(_references(entry.arguments, ()))
+            places = {self.judge.privacy.path(path, entry.tool) for path in _references(entry.arguments, ())}
             event.findings = tuple(finding for finding in event.findings if finding.path not in places)
-        event.findings = self._merged(event.findings, check.findings)
         event.policy_applied = tuple(dict.fromkeys((*event.policy_applied, *check.applied)))
         event.policy_held_out = tuple(dict.fromkeys((*event.policy_held_out, *check.held_out)))
         entry.name = record.ran_as or call.name
         entry.tool = _tool(check.toolset, entry.name) or entry.tool
+        event.findings = self._merged(event.findings, check.findings, entry.tool)
         if not entry.answered:
             self.calls.open(entry)
 
@@ -153,7 +124,7 @@ class Ledger:
             entry.ended = now
             self.answer(entry, outcome)
             if findings and entry.event.result and not entry.sent:
-                entry.event.result.findings = self._merged(entry.event.result.findings, findings)
+                entry.event.result.findings = self._merged(entry.event.result.findings, findings, entry.tool)
 
     def answer(self, entry: Entry, outcome: Outcome) -> None:
         """The first result wins: it comes from the layer closest to the tool."""
@@ -187,35 +158,25 @@ class Ledger:
         context: Context,
         scope: Scope,
         position: int,
-        result: Outcome | None = None,
     ) -> Entry:
         expected = scope.run.judged_by if scope.run else None
         event = self.judge.call(
-            call,
-            toolset,
-            context,
-            position=position,
-            expected_tools=expected,
-            result=result,
-            checked=checked,
+            call, toolset, context, position=position, expected_tools=expected, checked=checked
         )
         if toolset:
             self.outbox.define(toolset, context)
         arguments = None if event.clipped else checked.arguments
-        return Entry(event, call.name, arguments, _tool(toolset, call.name), scope, (), 0, 0, call.id)
+        return Entry(event, call.name, arguments, checked.tool, scope, (), 0, 0, call.id)
 
     def expect(
         self, call: RawCall, event: CallEvent, toolset: Toolset | None, scope: Scope, now: float
     ) -> Entry:
         """A call that the model asked for, which other layers may see run."""
-        arguments = None if event.clipped else _parsed(call.arguments)
+        arguments = None if event.clipped else parsed(call.arguments)
         entry = Entry(event, call.name, arguments, _tool(toolset, call.name), scope, (), now, now)
         entry.call_id = "" if call.id_generated else call.id
         self.calls.open(entry)
         return entry
-
-    def _awaiting(self, scope: Scope, name: str) -> "Later | None":
-        return self.streams.awaiting(scope, name) if self.streams and self.streams.open else None
 
     def _checked_alone(self, check: Check) -> Entry:
         context = self.context(check.scope, check.time)
@@ -230,9 +191,11 @@ class Ledger:
         self.outbox.add_call(entry)
         return entry
 
-    def _merged(self, known: tuple[Finding, ...], added: Iterable[Finding]) -> tuple[Finding, ...]:
+    def _merged(
+        self, known: tuple[Finding, ...], added: Iterable[Finding], tool: Tool | None
+    ) -> tuple[Finding, ...]:
         seen = {(finding.kind, finding.path, finding.keyword) for finding in known}
-        masked = self.judge.privacy.findings(added)
+        masked = self.judge.privacy.findings(added, tool)
         return (*known, *(f for f in masked if (f.kind, f.path, f.keyword) not in seen))
 
     def _new_turn(self) -> str:
@@ -251,8 +214,3 @@ def _references(value: Any, path: tuple[str | int, ...]) -> Iterator[str]:
 
 def _tool(toolset: Toolset | None, name: str) -> Tool | None:
     return toolset.tools.get(name) if toolset else None
-
-
-def _parsed(arguments: Any) -> dict[str, Any] | None:
-    parsed = None if arguments is UNKNOWN else read_arguments(arguments)
-    return parsed if isinstance(parsed, dict) else None

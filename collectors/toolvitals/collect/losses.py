@@ -22,6 +22,11 @@ class Losses:
             log.warning("toolvitals is dropping events (%s); the server will be told how many", reason)
         self.totals[reason] += count
 
+    def unreadable(self) -> None:
+        """Count what the exception being handled has cost."""
+        log.debug("toolvitals could not record an event", exc_info=True)
+        self.add("unreadable")
+
     def report(self) -> list[bytes]:
         """The same events until `confirm`, so that a repeated delivery counts once."""
         if not self._unconfirmed:

@@ -4,8 +4,10 @@ from collections import deque
 from itertools import islice, takewhile
 from typing import Any, Final
 
+from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.outbox import Entry
 from toolvitals.collect.state import Scope
+from toolvitals.formats.model import UNKNOWN
 
 _MAX_OPEN: Final = 5_000
 _MAX_OPEN_PER_TOOL: Final = 500
@@ -45,13 +47,20 @@ class Calls:
             self.close(entry)
         self._done.append(entry)
 
-    def candidates(self, layer: str, name: str, started: float) -> list[Entry]:
+    def find(
+        self, layer: str, name: str, scope: Scope, call_id: str, arguments: Any, started: float
+    ) -> Entry | None:
+        """The call that a layer's sighting is of, if another layer has seen it."""
+        if not self._open and not (self._done and self._done[-1].ended >= started):
+            return None
+        candidates = self._candidates(layer, name, started)
+        return _best_match(candidates, scope, call_id, parsed(arguments), started) if candidates else None
+
+    def _candidates(self, layer: str, name: str, started: float) -> list[Entry]:
         if layer.startswith("mcp") and name not in self._open:
             # Agents put the server's name in front of its tools' names.
             known = [*self._open, *(entry.name for entry in islice(reversed(self._done), 20))]
             name = next((each for each in known if each.endswith((f"_{name}", f"-{name}", f".{name}"))), name)
-        if name not in self._open and not (self._done and self._done[-1].ended >= started):
-            return []
         overlapping = takewhile(lambda entry: entry.ended >= started, reversed(self._done))
         return [
             entry
@@ -60,7 +69,12 @@ class Calls:
         ]
 
 
-def best_match(
+def parsed(arguments: Any) -> dict[str, Any] | None:
+    value = None if arguments is UNKNOWN else read_arguments(arguments)
+    return value if isinstance(value, dict) else None
+
+
+def _best_match(
     candidates: list[Entry], scope: Scope, call_id: str, arguments: dict[str, Any] | None, started: float
 ) -> Entry | None:
     best, best_rank = None, None

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
+from toolvitals.checks.keys import NO_SCHEMA
+from toolvitals.checks.toolset import Tool
 from toolvitals.collect.masking import mask
 from toolvitals.events import ToolDefinition
 from toolvitals.findings import BAD_RESULT, Finding
@@ -53,8 +55,12 @@ class Privacy:
     def result(self, text: str) -> str:
         return self.text(text, self.max_result) if self.capture == "full" else ""
 
-    def findings(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
-        return tuple(map(self._finding, findings))
+    def findings(self, findings: Iterable[Finding], tool: Tool | None = None) -> tuple[Finding, ...]:
+        return tuple([self._finding(finding, tool) for finding in findings])
+
+    def path(self, path: str, tool: Tool | None, *, in_result: bool = False) -> str:
+        keys = NO_SCHEMA if tool is None else tool.output_keys if in_result else tool.keys
+        return self.text(keys.hide(path), 200)
 
     def definition(self, tool: ToolDefinition) -> ToolDefinition:
         """Agents fill descriptions and choices with their user's data."""
@@ -65,18 +71,16 @@ class Privacy:
             output_schema=self._schema(tool.output_schema),
         )
 
-    def _finding(self, finding: Finding) -> Finding:
+    def _finding(self, finding: Finding, tool: Tool | None) -> Finding:
         # With the name in front, the value of a parameter called `password` is recognised as a secret.
         label = f"{finding.path}="
-        got = finding.got if self.capture != "none" else ""
+        in_result = finding.kind == BAD_RESULT
+        got = finding.got if self.capture == "full" or (self.capture != "none" and not in_result) else ""
         if got and self.masking and finding.path:
             got = mask(label + got).removeprefix(label)
-        if finding.kind == BAD_RESULT and self.capture != "full":
-            got = ""
-        path = self.text(finding.path, 200) if finding.path else ""
         return Finding(
             kind=finding.kind,
-            path=path,
+            path=finding.path and self.path(finding.path, tool, in_result=in_result),
             keyword=finding.keyword,
             # Users' own rules write messages too.
             message=clean(mask(finding.message) if self.masking else finding.message, 500),

@@ -30,7 +30,7 @@ class Answer(Struct, gc=False):
     structured: str | None = None
 
 
-class Execution(Struct):
+class Execution(Struct, gc=False):
     """A tool ran."""
 
     layer: str

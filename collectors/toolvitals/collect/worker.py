@@ -7,8 +7,9 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Final
 
+from msgspec import Struct
+
 from toolvitals.collect.losses import Losses
-from toolvitals.collect.state import log
 
 MAX_QUEUED_BYTES: Final = 48 << 20
 INTERVAL: Final = 0.25
@@ -16,13 +17,23 @@ _ITEM_BYTES: Final = 400
 _ITEMS_PER_ROUND: Final = 1_000
 
 
+class _Job(Struct, gc=False):
+    """Unknown to the garbage collector, which a queue of tuples would set off in the agent's threads."""
+
+    handle: Callable[[Any], None]
+    item: Any
+    size: int
+
+
 class Worker:
     """`submit` takes no lock: signal handlers and finalizers may call it in the middle of itself."""
 
-    def __init__(self, losses: Losses, after_round: Callable[[], None]) -> None:
+    def __init__(self, losses: Losses, settle: Callable[[], None], after_round: Callable[[], None]) -> None:
+        """`settle` runs after each stretch of items that have the same handler."""
+        self._settle = settle
         self._losses = losses
         self._after_round = after_round
-        self._queue: deque[tuple[Callable[[Any], None], Any, int]] = deque()
+        self._queue: deque[_Job] = deque()
         # One counter for each side. A race between callers can only misjudge one item's size.
         self._added = self._taken = 0
         self._wake: SimpleQueue[None] = SimpleQueue()
@@ -37,13 +48,13 @@ class Worker:
             self._losses.add("queue_full")
             return
         self._added += size
-        self._queue.append((handle, item, size))
+        self._queue.append(_Job(handle, item, size))
         if size > 100_000:
             self._wake.put(None)
 
     def hurry(self, handle: Callable[[Any], None], item: Any) -> None:
         """Queue an item however full the queue is, and start on it now."""
-        self._queue.append((handle, item, 0))
+        self._queue.append(_Job(handle, item, 0))
         self._wake.put(None)
 
     def close(self) -> int:
@@ -59,23 +70,26 @@ class Worker:
             self.drain()
 
     def drain(self) -> None:
-        queue = self._queue
         while True:
             with self.busy:
-                for _ in range(min(len(queue), _ITEMS_PER_ROUND)):
-                    handle, item, size = queue.popleft()
-                    self._taken += size
-                    try:
-                        handle(item)
-                    except BaseException:  # A panic in an extension module is no Exception.
-                        self._failed()
-                try:
-                    self._after_round()
-                except Exception:
-                    self._failed()
-            if not queue or self._closed:
+                self._round()
+            if not self._queue or self._closed:
                 return
 
-    def _failed(self) -> None:
-        log.debug("toolvitals could not record an event", exc_info=True)
-        self._losses.add("unreadable")
+    def _round(self) -> None:
+        queue, handle = self._queue, None
+        for _ in range(min(len(queue), _ITEMS_PER_ROUND)):
+            job = queue.popleft()
+            self._taken += job.size
+            if job.handle is not handle:
+                self._attempt(self._settle)
+                handle = job.handle
+            self._attempt(handle, job.item)
+        self._attempt(self._settle)
+        self._attempt(self._after_round)
+
+    def _attempt(self, work: Callable[..., None], *arguments: Any) -> None:
+        try:
+            work(*arguments)
+        except BaseException:  # A panic in an extension module is no Exception.
+            self._losses.unreadable()

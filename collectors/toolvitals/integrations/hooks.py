@@ -20,9 +20,8 @@ def harmless(hook: Callable[Arguments, Value]) -> Callable[Arguments, Value | No
         try:
             return hook(*args, **kwargs)
         except Exception:
-            state.log.debug("toolvitals could not record an event", exc_info=True)
-            if state.collector:
-                state.collector.losses.add("unreadable")
+            if collector := state.collector:
+                collector.losses.unreadable()
             return None
 
     return guarded
