@@ -74,8 +74,7 @@ class Executions:
         tool = toolset.tools.get(seen.name) if toolset else None
         if tool and tool.definition.output_schema is not None:
             entry.tool = tool
-        latency_ms = (seen.ended - seen.started) * 1000
-        self._ledger.answer(entry, self._ledger.outcome(seen.answer, entry.tool, latency_ms))
+        self._ledger.answer(entry, self._ledger.outcome(seen.answer, entry.tool, seen.latency_ms))
 
     def _judged(self, batch: list[_Lone]) -> list[Entry]:
         try:
@@ -91,9 +90,7 @@ class Executions:
 
     def _result(self, lone: _Lone, checked: CheckedCall) -> Outcome | None:
         seen = lone.seen
-        return seen.answer and self._ledger.outcome(
-            seen.answer, checked.tool, (seen.ended - seen.started) * 1000
-        )
+        return self._ledger.outcome(seen.answer, checked.tool, seen.latency_ms) if seen.answer else None
 
     def _entry(self, lone: _Lone, checked: CheckedCall, result: Outcome | None) -> Entry:
         seen = lone.seen

@@ -60,8 +60,7 @@ _may_hold_key = re.compile(
     r"|-(?:----|(?<=[sr]k-)|(?<=pat-))"
     r"|xox|I(?<=A[KS]I)A|I(?<=AI)za|J(?<=eyJ)|Bearer|/(?<=:/)/[^ /@]*+@|/(?<=slack\.com/)"
 ).search
-# The start of eight digits and separators, other than a date's.
-_may_hold_number = re.compile(r"[0-9][0-9 .\-()]{7}(?<!\d.{8})(?:(?<!\d{4}-\d\d-)|(?<=\+.{8}))", re.A).search
+_AS_ZEROS: Final = bytes.maketrans(b"123456789", b"000000000")
 _ESCAPE = re.compile(r"\\\\|\\u(?![dD][89a-fA-F]|00[01]|0022|005[cC])([0-9a-fA-F]{4})")
 _NO_SECRET: Final = frozenset({"null", "true", "false", "None", "True", "False"})
 
@@ -79,7 +78,9 @@ def mask(text: str) -> str:
         text = _NAMED.sub(_mask_named, text)
     if "@" in text or "%40" in text:
         text = _EMAIL.sub("[email]", text)
-    return _NUMBER.sub(_mask_number, text) if _may_hold_number(text) else text
+    # Every number that is masked has eight digits or more, with only these between them.
+    digits = text.encode("ascii", "ignore").translate(_AS_ZEROS, b" .-()")
+    return _NUMBER.sub(_mask_number, text) if b"00000000" in digits else text
 
 
 def _mask_named(match: re.Match[str]) -> str:

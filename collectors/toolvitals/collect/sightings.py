@@ -44,6 +44,10 @@ class Execution(Struct, gc=False):
     toolset: Callable[[], Toolset | None] | None = None
     call_id: str = ""
 
+    @property
+    def latency_ms(self) -> float:
+        return (self.ended - self.started) * 1000
+
 
 class Check(Struct):
     """The guard decided on a call. The first one is also the ticket for what follows."""
