@@ -1,8 +1,7 @@
-"""The executor, the decorator, and what they tell the monitor."""
+"""The executor, and what it tells the monitor."""
 
 import asyncio
 import threading
-from datetime import date
 
 import openai
 import pytest
@@ -12,7 +11,6 @@ import toolvitals
 from tests.guard.tools import INTEGER, STOCK, TOOLS, obj
 from tests.providers import FakeProvider, Say
 from toolvitals import Executor, Guard
-from toolvitals.guard import BadResult, CallRejected, RunStopped
 
 A1 = {"sku": "A1"}
 COUNTED = [{"name": "get_stock", "inputSchema": STOCK, "outputSchema": obj("left", left=INTEGER)}]
@@ -85,49 +83,47 @@ def test_a_cancelled_probe_frees_the_breaker(clock):
     assert guard.check("get_stock", A1).action == "execute"
 
 
-def test_the_decorator_takes_its_schema_from_the_signature():
-    guard = Guard(max_calls=4)
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_generators_result_is_the_list_of_its_items(asynchronous, monkeypatch):
+    monkeypatch.setattr("toolvitals.guard.invoking.MAX_ITEMS", 3)
 
-    class Seat(BaseModel):
-        row: int
+    def pages(sku):
+        yield from map(get_stock, sku.split())
 
-    @guard.tool
-    def book(day: date, seats: int = 1, seat: Seat | None = None):
-        return day, seats, seat
+    async def apages(sku):
+        for page in pages(sku):
+            yield page
 
-    @guard.tool
-    async def 查询(limit: int):
-        return limit
-
-    day, seat = date(2026, 12, 25), Seat(row=3)
-    with toolvitals.run():
-        assert book(day, seat=seat) == (day, 1, seat)
-        assert book("2026-12-25", "2") == ("2026-12-25", 2, None)
-        assert asyncio.run(查询("5")) == 5
-        with pytest.raises(CallRejected, match="expected 1 to 10000"):
-            asyncio.run(查询(limit=0))
-        with pytest.raises(RunStopped, match="budget"):
-            book(day)
-    assert book(day, "2") == (day, 2, None)
-    with pytest.raises(CallRejected, match="seats"):
-        book(day, seats=day)
-    assert Executor(guard).run("查询", '{"limit": "7"}').value == 7
+    executor = Executor(Guard(TOOLS), {"get_stock": pages, "cached_stock": apages})
+    run = (lambda *call: asyncio.run(executor.arun(*call))) if asynchronous else executor.run
+    for name in ("get_stock", "cached_stock"):
+        assert run(name, {"sku": "A1 B2"}).value == ["A1: 8 left", "B2: 8 left"]
+        assert run(name, {"sku": "A1 down"}).results[0].unavailable
+        assert "more than 3 items" in run(name, {"sku": "A B C D"}).content
 
 
-def test_the_decorator_breaks_falls_back_and_checks_results():
-    guard = Guard(COUNTED, fallbacks={"get_stock": "spare"})
-    guarded = guard.tool(get_stock)
+@pytest.mark.parametrize("function", [cached_stock, lambda sku: cached_stock(sku)])
+def test_the_sync_form_inside_a_loop_is_the_callers_mistake_and_no_outage(function):
+    guard = Guard(TOOLS, breaker_failures=1)
 
-    @guard.tool
-    def spare(sku: str):
-        return "cached"
+    async def agent():
+        Executor(guard, {"get_stock": function}).run("get_stock", A1)
 
-    with pytest.raises(BadResult):
-        guarded("A1")
-    for _ in range(2):
-        with pytest.raises(ConnectionError):
-            guarded("down")
-    assert guarded("A1").startswith("cached")
+    with pytest.raises(TypeError, match=r"await executor\.arun"):
+        asyncio.run(agent())
+    assert guard.breaker_state("get_stock") == "closed"
+
+
+def test_an_object_without_a_json_form_is_shown_by_its_text_and_never_taken_as_unchanged():
+    class Table:
+        def __str__(self):
+            return "a table"
+
+    executor = Executor(
+        Guard(TOOLS), {"get_stock": lambda sku: Table(), "cached_stock": lambda sku: [Table()]}
+    )
+    assert [executor.run("get_stock", A1, run_id="r").content for _ in range(5)] == ["a table"] * 5
+    assert all(executor.run("cached_stock", A1, run_id="s").ok for _ in range(5))
 
 
 def summary(call):

@@ -6,12 +6,10 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Va
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from toolvitals.checks.failure_text import text_of
 from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.checks.rules import DEFAULT_RULES
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect import state
-from toolvitals.digests import digest_text
 from toolvitals.events import ToolDefinition
 from toolvitals.findings import LEAKED_CALL, Finding
 from toolvitals.formats.model import RawCall, Reply
@@ -20,13 +18,13 @@ from toolvitals.guard.breaker import Breakers
 from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
 from toolvitals.guard.decorator import guarded
 from toolvitals.guard.fleet import Fleet, Orders, PolicySource
+from toolvitals.guard.invoking import wait_for
 from toolvitals.guard.report import Report
 from toolvitals.guard.rules import Rule, models_in
 from toolvitals.guard.runs import Runs
 from toolvitals.guard.screen import Screen
 from toolvitals.guard.shadow import as_sent
 from toolvitals.guard.traffic import Traffic
-from toolvitals.guard.waiting import wait_for
 
 Part = TypeVar("Part")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -72,6 +70,7 @@ class Guard:
         self.shadow = shadow
         self.functions: dict[str, Callable[..., Any]] = {}
         """Those decorated with `tool`, undecorated."""
+        self._defaults: dict[str, ToolDefinition] = {}
         self._confirm = confirm
         self._report = report
         self._screen = Screen(Toolset(()), {}, tuple(rules), skipped, repair, reject_below, confirm_below)
@@ -87,20 +86,26 @@ class Guard:
         return self._screen.toolset
 
     def set_tools(self, tools: Any) -> None:
-        """Replace the definitions. Breakers and runs are kept."""
+        """Replace the definitions. Decorated tools, breakers and runs are kept."""
         tools = list(tools) if isinstance(tools, Iterator | ValuesView) else tools
         toolset = Toolset.of(tools)
         if tools and not toolset.tools and not isinstance(tools, Toolset):
             raise ValueError(
                 "found no tool definitions: pass a provider's list, or a mapping of names to schemas"
             )
-        self._tools = tools
-        self._screen = replace(self._screen, toolset=toolset, models=models_in(tools))
+        self._tools, self._given = tools, toolset
+        self._screen = replace(self._screen, toolset=self._with_defaults(), models=models_in(tools))
 
-    def add_tool(self, definition: ToolDefinition) -> None:
-        """Add a definition for checking. `offer` does not know in what form to send it."""
-        toolset = Toolset((*self.toolset.definitions, definition), complete=self.toolset.complete)
-        self._screen = replace(self._screen, toolset=toolset)
+    def add_tool(self, definition: ToolDefinition, *, default: bool = False) -> None:
+        """Add a definition for checking. `offer` does not know in what form to send it.
+
+        A `default` gives way to a definition that was given under its name, and outlasts `set_tools`.
+        """
+        if default:
+            self._defaults[definition.name] = definition
+        else:
+            self._given = Toolset((*self._given.definitions, definition), complete=self._given.complete)
+        self._screen = replace(self._screen, toolset=self._with_defaults())
 
     def check(
         self,
@@ -173,9 +178,7 @@ class Guard:
         raw = results.raw_result(result, error, tool)
         findings = results.failures(raw, tool)
         healthy = False if results.shows_outage(findings) else None if findings else True
-        # Without a result, nothing says that the run made no progress.
-        compared = call._permit and call._permit.step and raw.content is not None
-        digest = digest_text(text_of(raw.content)) if compared else ""
+        digest = results.digest(raw) if call._permit and call._permit.step else ""
         self._traffic.settle(call, failed=bool(findings), healthy=healthy, digest=digest)
         if call._report:
             call._report.finished(raw, findings)
@@ -213,8 +216,13 @@ class Guard:
         return self._shape_request(model, Orders.model, run_id)
 
     def tool(self, function: Function) -> Function:
-        """Decorate a function, sync or async, so that every call of it is checked and recorded."""
+        """Decorate a function or generator, sync or async, so that every call is checked and recorded."""
         return guarded(self, function)
+
+    def _with_defaults(self) -> Toolset:
+        given = self._given
+        missing = [definition for name, definition in self._defaults.items() if name not in given.tools]
+        return Toolset((*given.definitions, *missing), complete=given.complete) if missing else given
 
     def _shape_request(self, part: Part, shape: Callable[[Orders, Part], Part], run_id: str | None) -> Part:
         run_id = _run_id(run_id)

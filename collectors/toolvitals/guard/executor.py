@@ -1,17 +1,16 @@
 """Running the calls that the guard lets through."""
 
-import asyncio
-import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from toolvitals.findings import BAD_RESULT, Finding
+from toolvitals.findings import Finding
 from toolvitals.guard import feedback
 from toolvitals.guard.core import Guard
 from toolvitals.guard.decision import Call, Decision
-from toolvitals.guard.results import shows_outage
-from toolvitals.guard.waiting import arun_tool, run_tool
+from toolvitals.guard.invoking import Functions, already_checked, arun_tool, by_name, run_tool
+from toolvitals.guard.results import is_withheld, shows_outage, text_for_model
 from toolvitals.text import to_json
 
 
@@ -40,7 +39,7 @@ class Result:
             return f"Error: {type(self.error).__name__}: {self.error}"[:2_000]
         if self.withheld:
             return feedback.about_result(self.call.name, self.findings)
-        return self.value if isinstance(self.value, str) else to_json(self.value)
+        return text_for_model(self.value)
 
 
 @dataclass(slots=True)
@@ -68,15 +67,12 @@ class Execution:
 class Executor:
     """Checks, confirms, runs and records calls. A tool's exception becomes its result.
 
-    `functions` are sync or async, by name or in a list; by default, those decorated with `guard.tool`.
+    `functions` are given by name or in a list; by default, they are those decorated with `guard.tool`.
     """
 
-    def __init__(
-        self, guard: Guard, functions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]] = ()
-    ) -> None:
+    def __init__(self, guard: Guard, functions: Functions = ()) -> None:
         self.guard = guard
-        named = functions if isinstance(functions, Mapping) else {f.__name__: f for f in functions}
-        self._functions = {name: getattr(function, "unguarded", function) for name, function in named.items()}
+        self._functions = by_name(functions)
 
     def run(
         self,
@@ -108,43 +104,29 @@ class Executor:
 
     def run_call(self, call: Call) -> Result:
         """Run a call that the guard has let through."""
-        function = self._function(call.name)
-        if inspect.iscoroutinefunction(function) and _loop_is_running():
-            self.guard.abandon(call)
-            raise TypeError(
-                f"{call.name} is async and an event loop is running: use `await executor.arun(...)`"
-            )
-        try:
+        with self._running(call) as function:
             value, error = run_tool(function, call.arguments)
-        except BaseException:
-            self.guard.abandon(call)
-            raise
         return self._record(call, value, error)
 
     async def arun_call(self, call: Call) -> Result:
         """A sync tool runs in a thread, so that it does not hold up the loop."""
+        with self._running(call) as function:
+            value, error = await arun_tool(function, call.arguments)
+        return self._record(call, value, error)
+
+    @contextmanager
+    def _running(self, call: Call) -> Iterator[Callable[..., Any]]:
+        def missing(**_: Any) -> None:
+            raise LookupError(f"the executor has no function for {call.name[:100]}")
+
+        function = self._functions.get(call.name) or self.guard.functions.get(call.name) or missing
         try:
-            value, error = await arun_tool(self._function(call.name), call.arguments)
+            with already_checked(function):
+                yield function
         except BaseException:
             self.guard.abandon(call)
             raise
-        return self._record(call, value, error)
-
-    def _function(self, name: str) -> Callable[..., Any]:
-        def missing(**_: Any) -> None:
-            raise LookupError(f"the executor has no function for {name[:100]}")
-
-        return self._functions.get(name) or self.guard.functions.get(name) or missing
 
     def _record(self, call: Call, value: Any, error: Exception | None) -> Result:
         findings = self.guard.record(call, value, error)
-        withheld = not self.guard.shadow and any(finding.kind == BAD_RESULT for finding in findings)
-        return Result(call, value, error, findings, withheld)
-
-
-def _loop_is_running() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
+        return Result(call, value, error, findings, is_withheld(findings, self.guard.shadow))

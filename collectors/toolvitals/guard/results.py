@@ -1,14 +1,20 @@
 """Judging what a tool gave back."""
 
+import re
 from typing import Any
 
 from toolvitals.checks.arguments import parse_json
 from toolvitals.checks.blame import is_outage
+from toolvitals.checks.failure_text import text_of
 from toolvitals.checks.result import check_result
 from toolvitals.checks.toolset import Tool
+from toolvitals.digests import digest_text
 from toolvitals.findings import BAD_RESULT, RESULT_FAILURES, Finding
 from toolvitals.formats.model import UNKNOWN, RawResult
 from toolvitals.text import to_json
+
+# What `to_json` writes for an object that has no JSON form.
+_PLACEHOLDER = re.compile(r'"<\w+>"')
 
 
 def raw_result(result: Any, error: object, tool: Tool | None) -> RawResult:
@@ -30,6 +36,28 @@ def failures(result: RawResult, tool: Tool | None) -> list[Finding]:
 def shows_outage(findings: list[Finding]) -> bool:
     """The call failed, and not through its arguments."""
     return any(f.kind == BAD_RESULT or is_outage(f.keyword, f.got) for f in findings)
+
+
+def is_withheld(findings: list[Finding], shadow: bool) -> bool:
+    """The result broke its schema, so the model must not see it."""
+    return not shadow and any(finding.kind == BAD_RESULT for finding in findings)
+
+
+def digest(result: RawResult) -> str:
+    """Empty where the content cannot be compared: then nothing says that the run made no progress."""
+    content = result.content
+    if content is None or content is UNKNOWN:
+        return ""
+    text = text_of(content)
+    return "" if not isinstance(content, str) and _PLACEHOLDER.search(text) else digest_text(text)
+
+
+def text_for_model(value: Any) -> str:
+    """JSON, or else the object's own text, such as a data frame's."""
+    if isinstance(value, str):
+        return value
+    text = to_json(value)
+    return str(value) if _PLACEHOLDER.fullmatch(text) else text
 
 
 def _as_json(value: Any) -> Any:

@@ -8,11 +8,10 @@ from typing import Any, Final
 
 from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.state import current_run
-from toolvitals.findings import BAD_RESULT
 from toolvitals.formats.model import RawCall, Reply
-from toolvitals.guard import Call, Decision, Guard, RunStopped, feedback
+from toolvitals.guard import Call, Decision, Guard, RunStopped, feedback, results
 from toolvitals.guard.history.definitions import harmless_name
-from toolvitals.text import clean, to_json
+from toolvitals.text import clean
 
 Errors = tuple[type[Exception], ...]
 
@@ -83,10 +82,10 @@ class Relay:
     def finish(self, plan: Plan, result: Any, error: object = None) -> str | None:
         """Record the outcome. Returns the text that the model gets instead of the result, if any."""
         findings = self.guard.record(plan.call, result, error) if plan.call else []
-        if not self.guard.shadow and any(finding.kind == BAD_RESULT for finding in findings):
+        if results.is_withheld(findings, self.guard.shadow):
             return feedback.about_result(plan.name, findings)
         if plan.feedback and not self.guard.shadow and isinstance(result, str | dict | int | float | None):
-            return f"{result if isinstance(result, str) else to_json(result)}\n{plan.feedback}"
+            return f"{results.text_for_model(result)}\n{plan.feedback}"
         return None
 
     def _take(self, call: RawCall, run_id: str) -> Plan | None:

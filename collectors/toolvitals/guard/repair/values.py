@@ -149,11 +149,20 @@ def _holds_whole_float(value: Any) -> bool:
 
 
 def _as_integers(value: Any, nodes: list[Any], schema: Schema) -> Any:
+    """Copies only the containers that change: a decorated function gets its caller's own objects."""
     forms = schema.forms(*nodes)
-    if isinstance(value, dict):
-        return {key: _as_integers(item, schema.member(forms, key), schema) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_as_integers(item, schema.member(forms, at), schema) for at, item in enumerate(value)]
+    if isinstance(value, dict | list):
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        changed = {
+            key: new
+            for key, item in members
+            if (new := _as_integers(item, schema.member(forms, key), schema)) is not item
+        }
+        if not changed:
+            return value
+        if isinstance(value, dict):
+            return {**value, **changed}
+        return [changed.get(at, item) for at, item in enumerate(value)]
     if isinstance(value, float) and value.is_integer() and abs(value) < _MAX_EXACT:
         types = schema.types(forms)
         return int(value) if "integer" in types and "number" not in types else value

@@ -7,8 +7,8 @@ from concurrent import futures
 from typing import TypeVar
 
 from toolvitals.guard.feedback import STILL_RUNNING, say
+from toolvitals.guard.invoking import in_thread
 from toolvitals.guard.scheduling.plan import Plan, Step
-from toolvitals.guard.waiting import in_thread
 
 Outcome = Callable[[Step], None]
 """Writes what happened into a step. Only the driver applies it, so a call that ends late changes nothing."""

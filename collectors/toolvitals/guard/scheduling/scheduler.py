@@ -15,11 +15,9 @@ from toolvitals.guard import feedback, results
 from toolvitals.guard.decision import REJECT
 from toolvitals.guard.executor import Execution, Executor
 from toolvitals.guard.history.parts import call_in, plain
+from toolvitals.guard.invoking import Functions, arun_tool, by_name, run_tool
 from toolvitals.guard.scheduling.plan import Plan, Step
 from toolvitals.guard.scheduling.running import Outcome, adrive, drive
-from toolvitals.guard.waiting import arun_tool, run_tool
-
-Functions = Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]]
 
 
 class Scheduler:
@@ -41,9 +39,7 @@ class Scheduler:
             raise ValueError(f"concurrency and timeout must be positive, got {concurrency} and {timeout}")
         self._concurrency, self._timeout = concurrency, timeout
         self._executor = tools if isinstance(tools, Executor) else None
-        self._functions: Mapping[str, Callable[..., Any]] = {}
-        if not isinstance(tools, Executor):
-            self._functions = tools if isinstance(tools, Mapping) else {f.__name__: f for f in tools}
+        self._functions = {} if isinstance(tools, Executor) else by_name(tools)
 
     def run(self, calls: Iterable[Any], finish_reason: str | None = None) -> list[Step]:
         """One step for each call, in order. A call is in a provider's form, or has `name` and `arguments`."""
