@@ -224,3 +224,17 @@ def test_a_real_model_under_the_grammar():
 def test_the_monitor_hears_of_the_constraint(monitor):
     strict_tools([Book])
     assert [(e.part, e.detail, e.values["gaps"]) for e in monitor("effect")] == [("constraint", "openai", 1)]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        {"propertyNames": {"not": {"$ref": "#/$defs/whole"}}},
+        {"if": {"required": ["a"]}, "then": {"properties": {"b": {"$ref": "#/$defs/whole"}}}},
+        {"dependentSchemas": {"a": {"properties": {"b": {"type": "integer"}}}}},
+    ],
+)
+def test_the_call_schema_admits_valid_calls_to_a_tool_with_conditions(condition):
+    schema = {"properties": {"a": {}, "b": {}}, "$defs": {"whole": {"type": "integer"}}, **condition}
+    validator = jsonschema.Draft202012Validator(call_schema({"t": schema}))
+    assert validator.is_valid({"name": "t", "arguments": {"a": 1, "b": 2}})

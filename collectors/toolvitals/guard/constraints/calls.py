@@ -13,6 +13,11 @@ from toolvitals.guard.history.definitions import parameters_of, write_tool
 _MAPS: Final = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _COMBINATORS: Final = ("anyOf", "oneOf", "allOf")
 _CHILDREN: Final = ("items", "prefixItems", "additionalProperties", *_COMBINATORS)
+# These test a value that another schema describes. They are never closed or loosened, only repointed.
+_CONDITIONS: Final = (
+    *("if", "then", "else", "not", "contains", "propertyNames"),
+    *("additionalItems", "unevaluatedItems", "unevaluatedProperties"),
+)
 
 
 def call_schema(tools: Any) -> Node:
@@ -68,7 +73,7 @@ def closed(tool: ToolDefinition) -> Node:
 
     def notice(node: Node, _path: str) -> Node:
         nonlocal composed
-        combined = any(key in node for key in (*_COMBINATORS, "$ref"))
+        combined = any(key in node for key in (*_COMBINATORS, "$ref", "then", "else", "dependentSchemas"))
         composed |= len(node.get("allOf", ())) > 1 or ("properties" in node and combined)
         return node
 
@@ -105,7 +110,7 @@ def _moved(schema: Node, home: str) -> Any:
         reference = node.get("$ref")
         if isinstance(reference, str) and (reference == "#" or reference.startswith("#/")):
             node["$ref"] = home + reference[1:]
-        return node
+        return node | {key: rewrite(node[key], repoint) for key in _CONDITIONS if key in node}
 
     return rewrite(schema, repoint)
 
