@@ -204,6 +204,21 @@ def test_a_failing_tool_opens_its_breaker(relay):
     assert not routed.onward and json.loads(routed.back)["result"]["isError"]
 
 
+@pytest.mark.parametrize("shadow", [False, True])
+def test_a_result_that_breaks_the_output_schema_is_withheld(shadow):
+    relay = Relay(Guarded(Guard(shadow=shadow), Runs()))
+    listed = {"name": "get_stock", "inputSchema": {}, "outputSchema": {"required": ["left"]}}
+    relay.route(line(id=0, method="tools/list"), from_client=True)
+    relay.route(line(id=0, result={"tools": [listed]}), from_client=False)
+    relay.route(call(1, {}), from_client=True)
+    sent = answer(1, "junk", structuredContent={"junk": 1})
+    onward = relay.route(sent, from_client=False).onward
+    if shadow:
+        assert onward == sent
+    else:
+        assert json.loads(onward)["result"]["isError"] and b"left" in onward and b"junk" not in onward
+
+
 def test_a_long_pause_starts_a_new_run():
     now = [0.0]
     runs = Runs(lambda: now[0])

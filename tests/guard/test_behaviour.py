@@ -74,6 +74,34 @@ def test_polling_is_exempt_within_its_time(clock):
     assert [play(guard, "get_stock", A1, "running") for _ in range(5)][-1].reason == "storm"
 
 
+def test_polling_two_jobs_in_turn_runs_out_of_time_too(clock):
+    guard = Guard(TOOLS, polling_tools=["get_stock"], polling_seconds=60, clock=clock)
+
+    def poll():
+        return [play(guard, "get_stock", {"sku": sku}, "running").reason for sku in "AB" * 5]
+
+    assert not any(poll())
+    clock.now += 61
+    assert "storm" in poll()
+
+
+def test_an_approved_call_keeps_its_nudge():
+    guard = Guard(TOOLS, confirm=lambda _: True)
+    for _ in range(3):
+        decision = guard.confirm(guard.check("get_stock", A1 | {"bin": 4}, run_id="r"))
+        guard.record(decision.calls[0], "0 left")
+    assert decision.feedback.startswith("[toolvitals] You are making no progress")
+
+
+def test_a_confirmation_that_raises_frees_the_probe(clock):
+    guard = Guard(TOOLS, confirm=lambda _: 1 / 0, breaker_failures=1, clock=clock)
+    play(guard, "get_stock", A1, error=DOWN)
+    clock.now += 30
+    with pytest.raises(ZeroDivisionError):
+        guard.confirm(guard.check("get_stock", A1 | {"bin": 4}))
+    assert guard.check("get_stock", A1).action == "execute"
+
+
 def test_overuse_is_warned_of_once():
     guard = Guard(TOOLS)
     decisions = [play(guard, "get_stock", {"sku": f"A{n}"}, n) for n in range(600)]

@@ -134,6 +134,35 @@ def test_pydantic_models_with_their_validators():
         assert refused.action == "reject" and "closed at weekends" in refused.feedback
 
 
+class Zone(BaseModel):
+    code: str
+
+    @field_validator("code")
+    @classmethod
+    def known(cls, code):
+        return {"eu": "eu"}[code]
+
+
+@pytest.mark.parametrize(
+    "tools",
+    [
+        {"name": "t", "parameters": Zone},
+        {"t": {"description": "", "parameters": Zone}},
+        {"tools": [{"name": "t", "inputSchema": Zone}]},
+        [{"type": "function", "function": {"name": "t", "parameters": Zone}}],
+        [{"function_declarations": [{"name": "t", "parameters": Zone}]}],
+    ],
+)
+def test_a_validator_runs_in_any_form_and_whatever_it_raises_is_a_refusal(tools):
+    assert Guard(tools).check("t", {"code": "eu"}).action == "execute"
+    assert "raised KeyError" in Guard(tools).check("t", {"code": "xx"}).feedback
+
+
+def test_an_async_rule_is_refused_since_it_would_always_pass():
+    with pytest.raises(TypeError, match="async"):
+        Rule("never", asyncio.sleep, "")
+
+
 SEARCH = {"t": obj(limit=INTEGER, page=INTEGER, sort={"enum": ["up", "down"]})}
 
 

@@ -11,6 +11,8 @@ from toolvitals.findings import Finding
 STOP_SECONDS: Final = 120
 _RECENT_SECONDS: Final = 600
 _KEPT_STEPS: Final = 50
+# Enough for the longest cycle that makes a storm.
+_KEPT_POLLS: Final = MAX_CYCLE
 
 
 @dataclass(slots=True, eq=False)
@@ -40,7 +42,7 @@ class Conduct:
         self.shaped_by: dict[str, bool] = {}
         """The policy entries that bore on its requests, and whether each was applied or held out."""
         self.overused: set[str] = set()
-        self._polls: dict[str, tuple[str, float]] = {}
+        self._polls: dict[tuple[str, str], float] = {}
 
     def infer_turn(self) -> None:
         """A call that comes while the last one is still running was made in the same turn."""
@@ -50,9 +52,10 @@ class Conduct:
 
     def polled_for(self, tool: str, digest: str, now: float) -> float:
         """Seconds since this run began to poll with these arguments."""
-        if self._polls.get(tool, ("", 0))[0] != digest:
-            self._polls[tool] = (digest, now)
-        return now - self._polls[tool][1]
+        began = self._polls[tool, digest] = self._polls.pop((tool, digest), now)
+        if len(self._polls) > _KEPT_POLLS:
+            del self._polls[next(iter(self._polls))]
+        return now - began
 
     def failed_tools(self, now: float) -> set[str]:
         """What has failed lately, in the turns since one went well. Named as in a route."""

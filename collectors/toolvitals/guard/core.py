@@ -3,6 +3,7 @@
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, ValuesView
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -15,7 +16,7 @@ from toolvitals.findings import LEAKED_CALL, Finding
 from toolvitals.formats.model import RawCall, Reply
 from toolvitals.guard import feedback, results
 from toolvitals.guard.breaker import Breakers
-from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
+from toolvitals.guard.decision import CONFIRM, REJECT, Call, Decision
 from toolvitals.guard.decorator import guarded
 from toolvitals.guard.fleet import Fleet, Orders, PolicySource
 from toolvitals.guard.invoking import wait_for
@@ -94,7 +95,7 @@ class Guard:
                 "found no tool definitions: pass a provider's list, or a mapping of names to schemas"
             )
         self._tools, self._given = tools, toolset
-        self._screen = replace(self._screen, toolset=self._with_defaults(), models=models_in(tools))
+        self._screen = replace(self._screen, toolset=self._with_defaults(), models=dict(models_in(tools)))
 
     def add_tool(self, definition: ToolDefinition, *, default: bool = False) -> None:
         """Add a definition for checking. `offer` does not know in what form to send it.
@@ -163,14 +164,17 @@ class Guard:
         """Put a held call to the callback. Without one it is rejected. Other decisions pass through."""
         if decision.action != CONFIRM:
             return decision
-        answer = self._confirm(decision) if self._confirm else False
-        return self._answer(decision, wait_for(answer))
+        with self._asking(decision):
+            answer = wait_for(self._confirm(decision)) if self._confirm else False
+        return self._answer(decision, answer)
 
     async def aconfirm(self, decision: Decision) -> Decision:
         if decision.action != CONFIRM:
             return decision
-        answer = self._confirm(decision) if self._confirm else False
-        return self._answer(decision, await answer if inspect.isawaitable(answer) else answer)
+        with self._asking(decision):
+            answer = self._confirm(decision) if self._confirm else False
+            answer = await answer if inspect.isawaitable(answer) else answer
+        return self._answer(decision, answer)
 
     def record(self, call: Call, result: Any = None, error: object = None) -> list[Finding]:
         """Say how a call ended; `error` is an exception or text. Returns what is wrong with the result."""
@@ -190,7 +194,7 @@ class Guard:
 
     def fallback_for(self, call: Call) -> Call | None:
         """The same arguments for the tool's fallback, if it has one that takes them and is not broken."""
-        run_id = call._permit.run_id if call._permit else _run_id(None)
+        run_id = _run_id(call._permit and call._permit.run_id)
         orders = self._fleet.orders(run_id)
         return None if self.shadow else self._traffic.reroute(call, self._screen, run_id, orders)
 
@@ -270,12 +274,21 @@ class Guard:
             call._report = report
         return decision
 
+    @contextmanager
+    def _asking(self, decision: Decision) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            for call in decision.calls:
+                self.abandon(call)
+            raise
+
     def _answer(self, decision: Decision, approved: object) -> Decision:
         report = decision.calls[0]._report
         if approved:
             if report:
                 report.released()
-            return replace(decision, action=EXECUTE, feedback="", reason="")
+            return decision.approved()
         for call in decision.calls:
             self.abandon(call)
         if not self._confirm:

@@ -1,6 +1,6 @@
 """What the guard answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Final
 
 from toolvitals.findings import Finding
@@ -50,12 +50,23 @@ class Decision:
     call_id: str = ""
     would: str = ""
     """In shadow mode, the action that it would have been."""
+    _advice: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """The part of the feedback that still holds once a held call is approved."""
+
+    @property
+    def changes_call(self) -> bool:
+        """What runs is not what the model sent."""
+        return bool(self.calls) and not self.would and (bool(self.repairs) or self.calls[0].name != self.tool)
 
     def refuse(self, reason: str, message: str) -> None:
         self.action, self.reason, self.feedback = REJECT, reason, say(message)
 
     def advise(self, message: str) -> None:
         self.feedback = say(self.feedback, message)
+        self._advice += (message,)
+
+    def approved(self) -> "Decision":
+        return replace(self, action=EXECUTE, feedback=say(*self._advice) if self._advice else "", reason="")
 
 
 class CallRejected(Exception):

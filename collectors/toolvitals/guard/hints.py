@@ -6,16 +6,9 @@ from typing import Any, Final
 
 from toolvitals.checks.outline import Form, Outline
 from toolvitals.checks.schema import BOUNDS, FORMAT_HINTS
+from toolvitals.guard.history.definitions import HOLDER_KEYS, SCHEMA_KEYS
 from toolvitals.text import clean, to_json
 
-_SCHEMA_KEYS: Final = (
-    "parameters",
-    "input_schema",
-    "inputSchema",
-    "parametersJsonSchema",
-    "parameters_json_schema",
-)
-_HOLDERS: Final = ("function", "toolSpec", "tools", "functionDeclarations", "function_declarations")
 _TYPES: Final = {
     "integer": "a whole number without quotes",
     "number": "a number without quotes",
@@ -64,10 +57,10 @@ def add_hints(tools: Any, hints: Hints) -> Any:
         if not (wanted := hints(name)):
             return tools
         return {
-            key: hint_schema(value, wanted) if key in _SCHEMA_KEYS else value for key, value in tools.items()
+            key: hint_schema(value, wanted) if key in SCHEMA_KEYS else value for key, value in tools.items()
         }
     return {
-        key: add_hints(value, hints) if key in _HOLDERS else hint_schema(value, hints(key))
+        key: add_hints(value, hints) if key in HOLDER_KEYS else hint_schema(value, hints(key))
         for key, value in tools.items()
     }
 

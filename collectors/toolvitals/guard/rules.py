@@ -1,7 +1,8 @@
 """Users' own meaning rules, and the validators of their pydantic models."""
 
+import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from toolvitals.checks.schema import MAX_FINDINGS, format_path
 from toolvitals.findings import IMPLAUSIBLE_VALUE, SCHEMA_VIOLATION, Finding
+from toolvitals.guard.history.definitions import HOLDER_KEYS, SCHEMA_KEYS
 from toolvitals.text import clean, to_json
 
 
@@ -26,6 +28,10 @@ class Rule:
     _: KW_ONLY
     tool: str | None = None
     parameter: str = ""
+
+    def __post_init__(self) -> None:
+        if inspect.iscoroutinefunction(self.test):
+            raise TypeError(f"the test of rule {self.name} must not be async: a check cannot wait for it")
 
     @classmethod
     def matches(cls, parameter: str, pattern: str, *, tool: str | None = None) -> "Rule":
@@ -56,14 +62,22 @@ class Rule:
         )
 
 
-def models_in(tools: Any) -> dict[str, type[BaseModel]]:
-    """The pydantic models among tool definitions, by tool."""
-    if isinstance(tools, Mapping):
-        pairs = list(tools.items())
-    else:
-        entries = tools if isinstance(tools, list | tuple) else [tools]
-        pairs = [_named_schema(entry) for entry in entries]
-    return {name: model for name, model in pairs if isinstance(model, type) and issubclass(model, BaseModel)}
+def models_in(tools: Any, name: str = "") -> Iterator[tuple[str, type[BaseModel]]]:
+    """The pydantic models among tool definitions, each with its tool's name."""
+    if isinstance(tools, type):
+        if issubclass(tools, BaseModel):
+            yield name or tools.__name__, tools
+    elif isinstance(tools, list | tuple):
+        for entry in tools:
+            yield from models_in(entry)
+    elif isinstance(tools, Mapping):
+        name = name or (tools["name"] if isinstance(tools.get("name"), str) else "")
+        for key, value in tools.items():
+            if not name:
+                holds_tools = key in HOLDER_KEYS and not isinstance(value, type)
+                yield from models_in(value, "" if holds_tools else str(key))
+            elif key in SCHEMA_KEYS and isinstance(value, type):
+                yield from models_in(value, name)
 
 
 def check_model(model: type[BaseModel], arguments: dict[str, Any]) -> list[Finding]:
@@ -71,21 +85,14 @@ def check_model(model: type[BaseModel], arguments: dict[str, Any]) -> list[Findi
     try:
         model.model_validate_json(to_json(arguments))
     except ValidationError as refusal:
-        return [
-            Finding(
-                kind=SCHEMA_VIOLATION,
-                path=format_path(error["loc"]),
-                keyword="validator",
-                message="was refused by the tool's validator",
-                got=clean(error["msg"], 1_000),
-            )
-            for error in refusal.errors()[:MAX_FINDINGS]
-        ]
+        return [_refused(format_path(e["loc"]), e["msg"]) for e in refusal.errors()[:MAX_FINDINGS]]
+    except Exception as error:  # pydantic passes on all but a validator's ValueError or AssertionError.
+        return [_refused("", f"the validator raised {type(error).__name__}: {error}")]
     return []
 
 
-def _named_schema(entry: Any) -> tuple[Any, Any]:
-    if not isinstance(entry, Mapping):
-        return getattr(entry, "__name__", ""), entry
-    entry = entry.get("function", entry)
-    return entry.get("name"), entry.get("parameters") or entry.get("input_schema")
+def _refused(path: str, why: str) -> Finding:
+    message = "was refused by the tool's validator"
+    return Finding(
+        kind=SCHEMA_VIOLATION, path=path, keyword="validator", message=message, got=clean(why, 1_000)
+    )

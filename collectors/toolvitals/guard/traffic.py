@@ -78,11 +78,11 @@ class Traffic:
     def settle(
         self, call: Call, *, failed: bool, healthy: bool | None, digest: str = "", ran: bool = True
     ) -> None:
-        permit = call._permit or Permit(None, breakers=self.breakers.of(call.name))
+        permit = call._permit = call._permit or Permit(None, breakers=self.breakers.of(call.name))
         self.breakers.leave(permit.breakers, permit, healthy)
         if ran:  # It counts once. A call that was given up may still report its outcome.
             permit.breakers = ()
-        if permit.conduct and permit.step:
+        if permit.conduct and permit.step and (ran or not permit.step.answered):
             with self.runs.lock:
                 permit.conduct.settle(permit.step, failed=failed, result_digest=digest, answered=ran)
 

@@ -12,14 +12,13 @@ from toolvitals.collect.collector import Collector
 from toolvitals.collect.judge import Context, result_of
 from toolvitals.formats.mcp import McpCall, McpResult
 from toolvitals.formats.values import Json, obj
-from toolvitals.guard import Guard
+from toolvitals.guard import Guard, feedback, results
 from toolvitals.guard.decision import Call
-from toolvitals.tokens import FEEDBACK_MARK
 from toolvitals.wire import CallEvent, RunEndEvent
 
 IDLE_SECONDS: Final = 600
 _NOT_LISTED: Final = Toolset((), complete=False)
-_ONE_AT_A_TIME: Final = f"{FEEDBACK_MARK}Not run: this holds several calls. Send each one by itself."
+_ONE_AT_A_TIME: Final = feedback.say("Not run: this holds several calls. Send each one by itself.")
 
 
 class Runs:
@@ -110,16 +109,13 @@ class Guarded:
             # Only the client can end its task, and its next one must not be refused for this one's sake.
             self._runs.end()
         if len(decision.calls) == 1:
-            changed = not guard.shadow and (bool(decision.repairs) or decision.calls[0].name != sent.name)
-            seen.note = _Approved(decision.calls[0], changed, decision.feedback)
+            seen.note = _Approved(decision.calls[0], decision.changes_call, decision.feedback)
             return self.resumed(seen, request)
         for call in decision.calls:
             guard.abandon(call)
         if guard.shadow:
             return None
-        content = [{"type": "text", "text": _ONE_AT_A_TIME if decision.calls else decision.feedback}]
-        result = {"resultType": "complete", "content": content, "isError": True}
-        return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+        return _error_result(request["id"], _ONE_AT_A_TIME if decision.calls else decision.feedback)
 
     def resumed(self, seen: McpCall, request: Json) -> Json | None:
         if not (seen.note and seen.note.changed):
@@ -131,7 +127,9 @@ class Guarded:
         approved, seen.to.note = seen.to.note, None
         if approved is None:
             return None
-        self._guard.record(approved.call, seen.result)
+        findings = self._guard.record(approved.call, seen.result)
+        if results.is_withheld(findings, self._guard.shadow):
+            return _error_result(response["id"], feedback.about_result(approved.call.name, findings))
         result = obj(response.get("result"))
         if not (approved.feedback and isinstance(result.get("content"), list)):
             return None
@@ -145,3 +143,8 @@ class Guarded:
 
     def close(self) -> None:
         self._runs.end()
+
+
+def _error_result(request_id: object, text: str) -> Json:
+    result = {"resultType": "complete", "content": [{"type": "text", "text": text}], "isError": True}
+    return {"jsonrpc": "2.0", "id": request_id, "result": result}

@@ -136,5 +136,6 @@ def _plans(sent: RawCall, decision: Decision) -> list[Plan]:
             arguments = {"unreadable_arguments": clean(str(sent.arguments), 200)}
         name = harmless_name(sent.name) if decision.reason == "unknown_tool" else sent.name
         return [Plan(name or "unknown", arguments, sent.id, None, decision.feedback, True)]
-    changed = bool(decision.repairs) or decision.calls[0].name != sent.name
-    return [Plan(c.name, c.arguments, c.id, c, decision.feedback, changed) for c in decision.calls]
+    return [
+        Plan(c.name, c.arguments, c.id, c, decision.feedback, decision.changes_call) for c in decision.calls
+    ]

@@ -8,6 +8,14 @@ from toolvitals.events import ToolDefinition
 
 NOT_IN_NAMES: Final = re.compile(r"[^a-zA-Z0-9_-]+")
 MAX_NAME: Final = 64
+SCHEMA_KEYS: Final = (
+    "parameters",
+    "input_schema",
+    "inputSchema",
+    "parametersJsonSchema",
+    "parameters_json_schema",
+)
+HOLDER_KEYS: Final = ("function", "toolSpec", "tools", "functionDeclarations", "function_declarations")
 
 
 def harmless_name(invented: str) -> str:
