@@ -1,3 +1,6 @@
+import threading
+from types import SimpleNamespace
+
 import pytest
 
 import toolvitals
@@ -15,3 +18,17 @@ def monitor():
 
     yield sent
     toolvitals.shutdown()
+
+
+@pytest.fixture
+def hang(monkeypatch):
+    """A tool that never answers. The scheduler's clock stands still, but for the hour that this adds."""
+    release, clock = threading.Event(), SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("toolvitals.guard.scheduling.running.time", clock)
+
+    def hang(**_):
+        clock.now += 3600
+        release.wait(60)
+
+    yield hang
+    release.set()

@@ -2,7 +2,6 @@ import asyncio
 import itertools
 import json
 import re
-import threading
 import time
 
 import anthropic
@@ -371,13 +370,30 @@ def test_the_monitor_judges_what_a_reference_stands_for(monitor, chat, shop):
     assert found == [[], ["schema_violation"], ["dependency_error"]]
 
 
-def test_a_call_that_timed_out_is_not_run_again(chat, shop):
-    release = threading.Event()
-    shop.stock = lambda sku: release.wait(60)
-    chat.run(shop.loop("openai", scheduler=Scheduler(timeout=1)), calling(GOOD), calling(GOOD), "sorry")
-    release.set()
+def test_a_call_that_timed_out_is_an_outage_and_is_not_run_again(chat, shop, hang):
+    shop.stock, guard = lambda sku: hang(), Guard(TOOLS, breaker_failures=2)
+    other = ("get_stock", {"sku": "B2"})
+    loop = shop.loop("openai", guard, scheduler=Scheduler(timeout=0.01))
+    chat.run(loop, calling(GOOD), calling(GOOD), calling(other), "sorry")
     assert "may still have taken effect" in chat.told(1)[0]
+    assert (shop.ran, guard.breaker_state("get_stock")) == ([GOOD, other], "open")
+
+
+@pytest.mark.parametrize("strict", [True, False])
+@pytest.mark.parametrize("form", ["openai", "openai_responses"])
+def test_the_null_that_strict_mode_demands_is_no_fault(monitor, shop, form, strict):
+    schema = {"properties": {"sku": {"type": "string"}, "bin": {"type": "integer"}}, "required": ["sku"]}
+    loop = shop.loop(form, Guard({"get_stock": schema}), strict=strict)
+    with FakeProvider() as server:
+        Model(form, server).run(loop, calling(("get_stock", {"sku": "A1", "bin": None})), "12")
+    (call,) = monitor("call")
     assert shop.ran == [GOOD]
+    assert [finding.kind for finding in call.findings] == ([] if strict else ["schema_violation"])
+
+
+def test_one_message_is_a_history_of_one(chat, shop):
+    message = says("openai", "hello")
+    assert chat.run(shop.loop("openai"), "hi", messages=message).messages[0] == message
 
 
 @pytest.mark.parametrize("own_name", [None, "查库存"])

@@ -103,14 +103,18 @@ def test_the_concurrency_limit_is_used_and_held(run):
     assert all(step.ok for step in run(*[call("work")] * 9, functions=[work], concurrency=3))
 
 
-def test_a_hung_call_times_out_and_frees_its_slot(run):
-    release = threading.Event()
-    functions = {"hang": release.wait, "a": echo}
-    steps = run(
-        call("hang"), call("a", x="$hang.x"), call("a"), functions=functions, concurrency=1, timeout=1
-    )
-    release.set()
+def test_a_hung_call_times_out_and_frees_its_slot(run, hang):
+    calls = call("hang"), call("a", x="$hang.x"), call("a")
+    steps = run(*calls, functions={"hang": hang, "a": echo}, concurrency=1, timeout=0.01)
     assert [step.status for step in steps] == ["timed_out", "skipped", "ok"]
+
+
+def test_time_outs_open_the_breaker_and_reach_the_monitor(run, hang, monitor):
+    executor = Executor(Guard([tool("hang")]), [hang])
+    statuses = [run(call("hang"), functions=executor, timeout=0.01)[0].status for _ in range(4)]
+    assert statuses == ["timed_out"] * 3 + ["failed"]
+    assert executor.guard.breaker_state("hang") == "open"
+    assert [event.result.findings[0].keyword for event in monitor("call")[:3]] == ["TimeoutError"] * 3
 
 
 def test_a_hung_sync_tool_behind_an_executor_does_not_keep_the_loop_from_closing(run):

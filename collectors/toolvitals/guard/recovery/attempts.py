@@ -76,15 +76,15 @@ def attempt(
     if decision.action == REJECT:
         if decision.reason == "storm" and any(finding.kind in FAILURES for finding in decision.findings):
             decision = replace(decision, reason="schema")  # It was wrong before it was repeated.
-        failure, ends_run = (
-            _BY_REASON.get(decision.reason, LOGIC),
-            decision.reason if decision.ends_run else "",
-        )
-        return [replace(unrun(sent, decision.feedback, failure), ends_run=ends_run)]
+        refused = unrun(sent, decision.feedback, _BY_REASON.get(decision.reason, LOGIC))
+        return [replace(refused, ends_run=decision.reason if decision.ends_run else "")]
     answers = []
     for call in decision.calls:
         if earlier := _earlier(call, done):
-            guard.abandon(call) if earlier.failure else guard.record(call, earlier.value)
+            if earlier.failure:
+                guard.abandon(call)
+            else:
+                guard.record(call, earlier.value)
             answers.append(
                 replace(earlier, text=_noted(earlier.text, _RAN_BEFORE), reused=True, remedied=False)
             )

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Final
@@ -15,7 +15,13 @@ from toolvitals.guard.executor import Executor
 from toolvitals.guard.feedback import say
 from toolvitals.guard.history.parts import call_in, parts_of, plain, user_text
 from toolvitals.guard.recovery.forms import FORMS
-from toolvitals.guard.recovery.offering import all_tools, names_sent, write_tools
+from toolvitals.guard.recovery.offering import (
+    all_tools,
+    names_sent,
+    strict_names,
+    without_fillers,
+    write_tools,
+)
 from toolvitals.guard.recovery.progress import LoopResult, Progress
 from toolvitals.guard.recovery.turn import Turn
 from toolvitals.guard.routing import ToolRouter
@@ -117,7 +123,7 @@ class _Run:
     def __init__(self, loop: RecoveryLoop, messages: str | Sequence[Any], options: dict[str, Any]) -> None:
         self._loop, self._options = loop, options
         self._form, self._guard = FORMS[loop.provider], loop.executor.guard
-        given = [messages] if isinstance(messages, str) else messages
+        given = [messages] if isinstance(messages, str | Mapping) else messages
         history = [self._form.text(message) if isinstance(message, str) else message for message in given]
         self.progress = Progress(history, self._guard.toolset.tools, loop.safe_to_retry)
         self.status = ""
@@ -133,6 +139,7 @@ class _Run:
         self._response: Any = None
         self._reply = Reply()
         self._said: list[Any] = []
+        self._strict: set[str] = set()
 
     def request(self) -> dict[str, Any]:
         loop, history = self._loop, self.progress.history()
@@ -146,6 +153,7 @@ class _Run:
         else:
             tools = all_tools(self._guard)
         tools = write_tools(tools, self._guard, self._form, loop.strict)
+        self._strict = strict_names(tools) if loop.strict else set()
         self._model = (self._on_fallback and loop.fallback_model) or self._guard.choose_model(loop.model)
         self._turns += 1
         history = compress(history, loop.budget) if loop.budget else history
@@ -163,13 +171,12 @@ class _Run:
         with self.asking():
             if not (replies := self._form.reader.read_response(response)):
                 raise FormatError(f"the response holds no reply in {self._form.name}'s form")
-            self._response, self._reply, self._said = (
-                response,
-                replies[0],
-                self._form.reply_in(plain(response)),
-            )
+            self._said = self._form.reply_in(plain(response))
+        self._response, self._reply = response, replies[0]
         for call in self._reply.calls:
-            call.name = self._own_names.get(call.name, call.name)
+            sent_as, call.name = call.name, self._own_names.get(call.name, call.name)
+            if sent_as in self._strict:
+                call.arguments = without_fillers(call, self._guard)
         if self._reply.refusal is not None:
             self.status = "refused"
             return None

@@ -2,10 +2,14 @@
 
 from typing import Any
 
+from toolvitals.checks.arguments import read_arguments
+from toolvitals.checks.schema import Schema
+from toolvitals.formats.model import RawCall
 from toolvitals.guard.constraints.strict import accepted_name, strict_tools
 from toolvitals.guard.core import Guard
 from toolvitals.guard.history.definitions import parameters_of, write_tool
 from toolvitals.guard.recovery.forms import Form
+from toolvitals.guard.repair.values import repair_values
 from toolvitals.guard.routing.catalogue import Entry, read_catalogue, regrouped
 
 
@@ -32,6 +36,20 @@ def write_tools(tools: list[Any], guard: Guard, form: Form, strict: bool) -> lis
     stricter = iter(made.tools)
     written = [next(stricter) if has else tool for tool, has in zip(written, described, strict=True)]
     return nameless + written
+
+
+def strict_names(written: list[Any]) -> set[str]:
+    definitions = (tool.get("function", tool) for tool in written if isinstance(tool, dict))
+    return {definition["name"] for definition in definitions if definition.get("strict")}
+
+
+def without_fillers(call: RawCall, guard: Guard) -> Any:
+    """Strict mode made the model send null for what it leaves out. That is no fault of the call."""
+    tool, arguments = guard.toolset.tools.get(call.name), read_arguments(call.arguments)
+    if not (tool and isinstance(tool.schema, Schema) and isinstance(arguments, dict)):
+        return call.arguments
+    meant, repairs = repair_values(arguments, tool.schema)
+    return meant if set(repairs) == {"null_dropped"} else call.arguments
 
 
 def _in_form(entry: Entry, form: Form) -> Any:

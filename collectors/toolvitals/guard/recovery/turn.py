@@ -15,7 +15,7 @@ from toolvitals.guard.recovery import attempts
 from toolvitals.guard.recovery.attempts import Answer, Attempt
 from toolvitals.guard.recovery.forms import Form
 from toolvitals.guard.scheduling.plan import Step
-from toolvitals.guard.scheduling.running import Outcome
+from toolvitals.guard.scheduling.running import Outcome, TimedExecutor
 from toolvitals.guard.scheduling.scheduler import Scheduler, plan_calls, report_unrun
 from toolvitals.text import to_json
 
@@ -48,7 +48,7 @@ class Turn:
 
     def run(self, done: Mapping[str, Answer], safe: Collection[str]) -> None:
         def work(index: int) -> list[Answer]:
-            return attempts.carry_out(self._attempt(index, done, safe), self._executor)
+            return attempts.carry_out(self._attempt(index, done, safe), self._executor_for(index))
 
         if self._scheduler and self._plan:
             self._scheduler.drive(self._plan, lambda index: self._outcome(index, work(index)))
@@ -58,7 +58,7 @@ class Turn:
 
     async def arun(self, done: Mapping[str, Answer], safe: Collection[str]) -> None:
         async def work(index: int) -> list[Answer]:
-            return await attempts.acarry_out(self._attempt(index, done, safe), self._executor)
+            return await attempts.acarry_out(self._attempt(index, done, safe), self._executor_for(index))
 
         async def scheduled(index: int) -> Outcome:
             return self._outcome(index, await work(index))
@@ -107,6 +107,9 @@ class Turn:
 
     def _name(self, name: str, sent_as: Mapping[str, str]) -> str:
         return sent_as.get(name, name) if name in self._guard.toolset.tools else harmless_name(name)
+
+    def _executor_for(self, index: int) -> Executor:
+        return TimedExecutor(self._executor, self._plan, index) if self._plan else self._executor
 
     def _attempt(self, index: int, done: Mapping[str, Answer], safe: Collection[str]) -> Attempt:
         sent = self.sent[index]

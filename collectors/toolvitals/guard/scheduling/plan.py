@@ -1,15 +1,15 @@
 """Which calls of a turn may start, given what has finished. No I/O and no clock."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from toolvitals.findings import DEPENDENCY_ERROR, Finding
+from toolvitals.guard.feedback import say
 from toolvitals.guard.scheduling.references import DependencyError, Reference, References
 from toolvitals.text import clean
-from toolvitals.tokens import FEEDBACK_MARK
 
 
 @dataclass(slots=True)
@@ -39,6 +39,8 @@ class Step:
 class Plan:
     def __init__(self, steps: Sequence[Step]) -> None:
         self.steps = steps
+        self.on_timeout: dict[int, Callable[[Exception], object]] = {}
+        """By step: whom to tell if the driver stops waiting for it."""
         self._named: dict[str, list[int]] = {}
         for index, step in enumerate(steps):
             for name in {step.id, step.name}:
@@ -82,8 +84,8 @@ class Plan:
         inputs = (self.steps[at] for at in sorted(self._needs[index]))
         if failed := next((other for other in inputs if not other.ok), None):
             step.status = "skipped"
-            step.feedback = (
-                f"{FEEDBACK_MARK}{step.name} was skipped: it needs the result of {failed.name}, "
+            step.feedback = say(
+                f"{step.name} was skipped: it needs the result of {failed.name}, "
                 f"which {'failed' if failed.status == 'failed' else 'gave none'}."
             )
             return False
@@ -135,7 +137,7 @@ class Plan:
         step.findings = (
             Finding(kind=DEPENDENCY_ERROR, keyword=keyword, message=message, got=clean(str(why), 500)),
         )
-        step.feedback = (
-            f"{FEEDBACK_MARK}{step.name} did not run: {clean(str(why), 500)}. "
+        step.feedback = say(
+            f"{step.name} did not run: {clean(str(why), 500)}. "
             "Send the value itself, or refer to a call that can run first."
         )

@@ -2,10 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent import futures
+from contextlib import contextmanager
 from typing import TypeVar
 
+from toolvitals.guard.decision import Call
+from toolvitals.guard.executor import Executor, Result
 from toolvitals.guard.feedback import STILL_RUNNING, say
 from toolvitals.guard.invoking import in_thread
 from toolvitals.guard.scheduling.plan import Plan, Step
@@ -13,6 +16,30 @@ from toolvitals.guard.scheduling.plan import Plan, Step
 Outcome = Callable[[Step], None]
 """Writes what happened into a step. Only the driver applies it, so a call that ends late changes nothing."""
 Pending = TypeVar("Pending", futures.Future[Outcome], asyncio.Future[Outcome])
+
+
+class TimedExecutor(Executor):
+    """Runs one step's calls. If the step times out, the guard hears that the running one failed."""
+
+    def __init__(self, executor: Executor, plan: Plan, index: int) -> None:
+        super().__init__(executor.guard)
+        self._executor, self._plan, self._index = executor, plan, index
+
+    def run_call(self, call: Call) -> Result:
+        with self._timed(call):
+            return self._executor.run_call(call)
+
+    async def arun_call(self, call: Call) -> Result:
+        with self._timed(call):
+            return await self._executor.arun_call(call)
+
+    @contextmanager
+    def _timed(self, call: Call) -> Iterator[None]:
+        self._plan.on_timeout[self._index] = lambda error: self.guard.record(call, error=error)
+        try:
+            yield
+        finally:
+            del self._plan.on_timeout[self._index]
 
 
 def drive(plan: Plan, work: Callable[[int], Outcome], concurrency: int, timeout: float) -> None:
@@ -59,8 +86,10 @@ def _collect(plan: Plan, running: dict[Pending, tuple[int, float]], timeout: flo
         if future.done():
             future.result()(step)
         elif seconds >= timeout:
-            future.cancel()
             step.status, step.error = "timed_out", TimeoutError(f"no answer within {timeout:g} s")
+            if tell := plan.on_timeout.get(index):
+                tell(step.error)
+            future.cancel()
             step.feedback = say(f"{step.name} gave {step.error}; {STILL_RUNNING}.")
         else:
             continue

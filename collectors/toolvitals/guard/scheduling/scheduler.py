@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, read_arguments
@@ -17,7 +16,7 @@ from toolvitals.guard.executor import Execution, Executor
 from toolvitals.guard.history.parts import call_in, plain
 from toolvitals.guard.invoking import Functions, arun_tool, by_name, run_tool
 from toolvitals.guard.scheduling.plan import Plan, Step
-from toolvitals.guard.scheduling.running import Outcome, adrive, drive
+from toolvitals.guard.scheduling.running import Outcome, TimedExecutor, adrive, drive
 
 
 class Scheduler:
@@ -45,14 +44,14 @@ class Scheduler:
         """One step for each call, in order. A call is in a provider's form, or has `name` and `arguments`."""
         sent = [_read(call) for call in calls]
         plan = plan_calls(sent, finish_reason)
-        self.drive(plan, lambda index: self._work(replace(plan.steps[index])))
+        self.drive(plan, lambda index: self._work(plan, index))
         report_unrun(plan, sent, self._executor.guard.toolset if self._executor else None)
         return list(plan.steps)
 
     async def arun(self, calls: Iterable[Any], finish_reason: str | None = None) -> list[Step]:
         sent = [_read(call) for call in calls]
         plan = plan_calls(sent, finish_reason)
-        await self.adrive(plan, lambda index: self._awork(replace(plan.steps[index])))
+        await self.adrive(plan, lambda index: self._awork(plan, index))
         report_unrun(plan, sent, self._executor.guard.toolset if self._executor else None)
         return list(plan.steps)
 
@@ -66,17 +65,21 @@ class Scheduler:
         await adrive(plan, work, self._concurrency, self._timeout)
         _report(plan, time.monotonic() - started)
 
-    def _work(self, step: Step) -> Outcome:
+    def _work(self, plan: Plan, index: int) -> Outcome:
+        step = plan.steps[index]
         if self._executor:
-            return _executed(self._executor.run(step.name, step.arguments, step.finish_reason, None, step.id))
+            executor = TimedExecutor(self._executor, plan, index)
+            return _executed(executor.run(step.name, step.arguments, step.finish_reason, None, step.id))
         if error := self._fault(step):
             return _returned(None, error)
         return _returned(*run_tool(self._functions[step.name], step.arguments))
 
-    async def _awork(self, step: Step) -> Outcome:
+    async def _awork(self, plan: Plan, index: int) -> Outcome:
+        step = plan.steps[index]
         if self._executor:
+            executor = TimedExecutor(self._executor, plan, index)
             return _executed(
-                await self._executor.arun(step.name, step.arguments, step.finish_reason, None, step.id)
+                await executor.arun(step.name, step.arguments, step.finish_reason, None, step.id)
             )
         if error := self._fault(step):
             return _returned(None, error)
