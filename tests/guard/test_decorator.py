@@ -255,3 +255,8 @@ def test_a_generator_keeps_its_return_value():
         yield (yield from count())
 
     assert list(reading()) == [*range(5_000), "done"]
+
+
+def test_a_function_among_the_definitions_is_not_passed_over():
+    with pytest.raises(ValueError, match="decorate it"):
+        Guard([{"name": "get_stock"}, lines])

@@ -5,6 +5,7 @@ import json
 import random
 import time
 
+import pydantic
 import pytest
 from google.genai import types
 
@@ -290,3 +291,9 @@ def test_check_request(monitor):
 def test_a_bad_check_request(body, cause):
     with pytest.raises(ValueError, match=cause):
         check_request(body)
+
+
+def test_a_hint_reaches_a_schema_that_was_given_as_a_model():
+    tools = {"book": pydantic.create_model("Booking", seats=int)}
+    offered = Guard(tools, policy=policy("hint", tool="book", parameter="seats")).offer()
+    assert "a whole number" in offered["book"]["properties"]["seats"]["description"]

@@ -6,6 +6,7 @@ import time
 
 import anthropic
 import openai
+import pydantic
 import pytest
 from google import genai
 
@@ -358,6 +359,30 @@ def test_references_are_filled_in_and_then_checked(model, shop, asynchronous):
     assert "wait for each other" in model.told(1)[0]
     assert shop.ran == [GOOD, ("charge", {"amount": 12})]
     assert calls_in(model.form, result.messages) == shop.ran[::-1]
+
+
+def test_calls_that_wait_for_a_reference_are_no_retries(chat, shop):
+    shop.stock = raising(KeyError())
+    waiting = [("get_stock", {"sku": f"{n}-$get_stock_mirror.count"}) for n in range(8)]
+    loop = shop.loop("openai", scheduler=Scheduler(concurrency=1))
+    chat.run(loop, calling(("get_stock_mirror", {"sku": "A1"}), *waiting), "none found")
+    assert len(shop.ran) == 9
+
+
+def test_the_router_offers_the_fallback_that_the_model_is_told_to_use(chat, shop):
+    shop.stock = raising(ConnectionError())
+    guard = Guard(TOOLS, fallbacks={"get_stock": "charge"}, breaker_failures=1)
+    loop = shop.loop("openai", guard, router=ToolRouter(TOOLS, embedder=None), k=1)
+    chat.run(loop, calling(GOOD), calling(GOOD), "sorry", messages="count the items")
+    assert "Use charge instead" in chat.told(2)[-1]
+    assert [entry["function"]["name"] for entry in chat.requests[2]["tools"]] == ["get_stock", "charge"]
+
+
+def test_a_pydantic_model_in_the_providers_own_form_is_sent_as_its_schema(chat, shop):
+    model = pydantic.create_model("Stock", sku=str)
+    guard = Guard([{"type": "function", "function": {"name": "get_stock", "parameters": model}}])
+    chat.run(shop.loop("openai", guard), "hello")
+    assert chat.requests[0]["tools"][0]["function"]["parameters"] == model.model_json_schema()
 
 
 def test_the_monitor_judges_what_a_reference_stands_for(monitor, chat, shop):

@@ -4,6 +4,7 @@ import threading
 import pydantic
 import pytest
 
+import toolvitals
 from tests.prevent.histories import tool
 from toolvitals import Executor, Guard, Scheduler
 
@@ -149,6 +150,14 @@ def test_an_executor_checks_the_filled_in_call(run):
     steps = run(call("a", x="seven"), call("b", n="$a.x"), functions=executor)
     assert [step.status for step in steps] == ["ok", "failed"]
     assert "integer" in steps[1].feedback
+
+
+def test_calls_of_one_turn_are_no_retries_however_late_they_start(run, monitor):
+    executor = Executor(Guard([tool("a", n="integer")]), {"a": lambda n: "Error: not found"})
+    with toolvitals.run():
+        steps = run(*[call("a", n=n) for n in range(8)], functions=executor, concurrency=1)
+    assert [step.feedback for step in steps] == ["Error: not found"] * 8
+    assert len({event.turn for event in monitor("call")}) == 1
 
 
 def test_a_long_chain_does_not_recurse(run):

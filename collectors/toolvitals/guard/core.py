@@ -29,6 +29,8 @@ from toolvitals.guard.traffic import Traffic
 
 Part = TypeVar("Part")
 Function = TypeVar("Function", bound=Callable[..., Any])
+TurnCheck = Callable[[RawCall, int, str | None], Decision]
+"""From a call, its position in the turn and its finish reason."""
 
 
 class Guard:
@@ -89,6 +91,8 @@ class Guard:
     def set_tools(self, tools: Any) -> None:
         """Replace the definitions. Decorated tools, breakers and runs are kept."""
         tools = list(tools) if isinstance(tools, Iterator | ValuesView) else tools
+        if any(map(inspect.isroutine, tools if isinstance(tools, list | tuple) else [tools])):
+            raise ValueError("a function is no tool definition: decorate it with `guard.tool`")
         toolset = Toolset.of(tools)
         if tools and not toolset.tools and not isinstance(tools, Toolset):
             raise ValueError(
@@ -137,28 +141,30 @@ class Guard:
 
         `tools` are the definitions on offer in this turn, where they are not the guard's own.
         """
-        run_id = _run_id(run_id)
-        screen = self._screen if tools is None else replace(self._screen, toolset=Toolset.of(tools))
+        toolset = self.toolset if tools is None else Toolset.of(tools)
+        check = self.start_turn(reply, run_id, tools=toolset)
+        calls = reply.calls
+        if not calls and self._screen.repair and not self.shadow:
+            leaks = find_leaked_calls(reply.text, toolset.tools)
+            calls = [replace(leak, id=f"call_{state.new_id()}") for leak in leaks]
+        return [
+            check(call, position, reply.finish_reason if position == len(calls) - 1 else None)
+            for position, call in enumerate(calls)
+        ]
+
+    def start_turn(self, reply: Reply, run_id: str | None = None, *, tools: Any = None) -> TurnCheck:
+        """For calls of one turn that become ready one by one. They are still parallel, and no retries."""
+        run_id, turn, screen = _run_id(run_id), state.new_id(), self._screen
+        if tools is not None and (toolset := Toolset.of(tools)) is not screen.toolset:
+            screen = replace(screen, toolset=toolset)
         if run_id is not None:
             self._runs.start_turn(run_id, refused=reply.refusal is not None)
             self._runs.spend(run_id, reply.usage.input + reply.usage.output if reply.usage else 0)
-        calls, leaked = reply.calls, not reply.calls
-        if leaked and screen.repair and not self.shadow:
-            leaks = find_leaked_calls(reply.text, screen.toolset.tools)
-            calls = [replace(leak, id=f"call_{state.new_id()}") for leak in leaks]
-        turn = state.new_id()
-        return [
-            self._decide(
-                screen,
-                call,
-                reply.finish_reason if call is calls[-1] else None,
-                run_id,
-                turn,
-                position,
-                leaked,
-            )
-            for position, call in enumerate(calls)
-        ]
+
+        def check(call: RawCall, position: int, finish_reason: str | None) -> Decision:
+            return self._decide(screen, call, finish_reason, run_id, turn, position, leaked=not reply.calls)
+
+        return check
 
     def confirm(self, decision: Decision) -> Decision:
         """Put a held call to the callback. Without one it is rejected. Other decisions pass through."""

@@ -50,6 +50,8 @@ class Decision:
     call_id: str = ""
     would: str = ""
     """In shadow mode, the action that it would have been."""
+    _instead: str = field(default="", repr=False, compare=False)
+    """The tool that the feedback points to."""
     _advice: tuple[str, ...] = field(default=(), repr=False, compare=False)
     """The part of the feedback that still holds once a held call is approved."""
 

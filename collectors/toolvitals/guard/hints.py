@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any, Final
 
+from pydantic import BaseModel
+
 from toolvitals.checks.outline import Form, Outline
 from toolvitals.checks.schema import BOUNDS, FORMAT_HINTS
 from toolvitals.guard.history.definitions import HOLDER_KEYS, SCHEMA_KEYS
@@ -66,6 +68,8 @@ def add_hints(tools: Any, hints: Hints) -> Any:
 
 
 def hint_schema(schema: Any, hints: Mapping[str, str]) -> Any:
+    if hints and isinstance(schema, type) and issubclass(schema, BaseModel):
+        schema = schema.model_json_schema()
     if not hints or not isinstance(schema, dict):
         return schema
     schema = deepcopy(schema)

@@ -116,7 +116,7 @@ def _start(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     return _collect(value) if inspect.isgenerator(value) else value
 
 
-def _collect(stream: Generator[Any, None, Any]) -> list[Any]:
+def _collect(stream: Generator[Any, Any, Any]) -> list[Any]:
     items: list[Any] = []
     with closing(stream):
         for item in stream:
@@ -124,7 +124,7 @@ def _collect(stream: Generator[Any, None, Any]) -> list[Any]:
     return items
 
 
-async def _acollect(stream: AsyncGenerator[Any, None]) -> list[Any]:
+async def _acollect(stream: AsyncGenerator[Any, Any]) -> list[Any]:
     items: list[Any] = []
     async with aclosing(stream):
         async for item in stream:

@@ -106,6 +106,7 @@ class Traffic:
             return
         reason = "policy" if self.breakers.state(call.name) == "closed" else "breaker"
         suggested = name if not fits and name in screen.toolset.tools else None
+        decision._instead = suggested or ""
         decision.refuse(reason, feedback.unavailable(call.name, suggested))
 
     def _fallback(self, tool: str, orders: Orders | None) -> str | None:

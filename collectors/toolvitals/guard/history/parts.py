@@ -130,7 +130,8 @@ def is_from_model(message: Any) -> bool:
         return False
     if "role" in message:
         return message["role"] in ("assistant", "model")
-    return "type" in message and not message["type"].endswith(("_output", "_response"))
+    kind = message.get("type")
+    return isinstance(kind, str) and not kind.endswith(("_output", "_response"))
 
 
 def user_text(message: Any) -> str:

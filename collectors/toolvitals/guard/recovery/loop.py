@@ -139,6 +139,7 @@ class _Run:
         self._response: Any = None
         self._reply = Reply()
         self._said: list[Any] = []
+        self._suggested: list[str] = []
         self._strict: set[str] = set()
 
     def request(self) -> dict[str, Any]:
@@ -147,9 +148,8 @@ class _Run:
             self._saved += len(to_json(self.progress.messages)) - len(to_json(history))
         if self._offer:
             calls = (call_in(part) for message in history for part in parts_of(message))
-            tools = self._offer.select(
-                self._query, in_use=[self._own_names.get(c.name, c.name) for c in calls if c]
-            )
+            in_use = [self._own_names.get(call.name, call.name) for call in calls if call]
+            tools = self._offer.select(self._query, in_use=in_use + self._suggested)
         else:
             tools = all_tools(self._guard)
         tools = write_tools(tools, self._guard, self._form, loop.strict)
@@ -197,7 +197,7 @@ class _Run:
         return None
 
     def settle(self, turn: Turn) -> None:
-        answers = turn.answers
+        answers, self._suggested = turn.answers, turn.suggested
         if messages := turn.write(self._form, self._said, self._sent_as):
             self.progress.add_turn(messages, answers)
         else:

@@ -11,6 +11,7 @@ from toolvitals.guard.history.definitions import parameters_of, write_tool
 from toolvitals.guard.recovery.forms import Form
 from toolvitals.guard.repair.values import repair_values
 from toolvitals.guard.routing.catalogue import Entry, read_catalogue, regrouped
+from toolvitals.guard.rules import models_in
 
 
 def all_tools(guard: Guard) -> list[Any]:
@@ -54,6 +55,6 @@ def without_fillers(call: RawCall, guard: Guard) -> Any:
 
 def _in_form(entry: Entry, form: Form) -> Any:
     tool = entry.definition
-    if form.is_own_tool(entry.given):
+    if form.is_own_tool(entry.given) and not any(models_in(entry.given)):
         return entry.given
     return write_tool(form.name, tool.name, tool.description, parameters_of(tool))

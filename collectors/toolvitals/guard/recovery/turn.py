@@ -7,7 +7,7 @@ from typing import Any
 from toolvitals.checks.arguments import read_arguments
 from toolvitals.collect.state import new_id
 from toolvitals.formats.model import RawCall, Reply
-from toolvitals.guard.decision import Call, Decision
+from toolvitals.guard.decision import Call
 from toolvitals.guard.executor import Executor
 from toolvitals.guard.history.definitions import harmless_name
 from toolvitals.guard.history.parts import Part, call_in, is_signed, map_parts, parts_of, with_call
@@ -16,7 +16,8 @@ from toolvitals.guard.recovery.attempts import Answer, Attempt
 from toolvitals.guard.recovery.forms import Form
 from toolvitals.guard.scheduling.plan import Step
 from toolvitals.guard.scheduling.running import Outcome, TimedExecutor
-from toolvitals.guard.scheduling.scheduler import Scheduler, plan_calls, report_unrun
+from toolvitals.guard.scheduling.scheduler import Scheduler
+from toolvitals.guard.scheduling.turns import plan_calls, report_unrun
 from toolvitals.text import to_json
 
 
@@ -24,23 +25,32 @@ class Turn:
     def __init__(self, executor: Executor, scheduler: Scheduler | None, reply: Reply) -> None:
         self._executor, self._scheduler, self._guard = executor, scheduler, executor.guard
         self.sent = reply.calls
+        self.leaked = not reply.calls
         self._plan = plan_calls(reply.calls, reply.finish_reason) if scheduler and reply.calls else None
-        # A call with references is checked once they are filled in.
-        now = [at for at in range(len(self.sent)) if not self._plan or self._plan.is_independent(at)]
-        reply = replace(reply, calls=[self.sent[at] for at in now])
-        if self.sent and len(self.sent) - 1 not in now:
-            reply.text, reply.finish_reason = "", ""
-        decisions = self._guard.check_reply(reply)
-        self.leaked = not self.sent
+        if self._plan:
+            self._check = self._guard.start_turn(reply)
+            # A call with references is checked once they are filled in.
+            self._decisions = {
+                at: self._check(self.sent[at], at, step.finish_reason)
+                for at, step in enumerate(self._plan.steps)
+                if self._plan.is_independent(at)
+            }
+        else:
+            self._decisions = dict(enumerate(self._guard.check_reply(reply)))
         if self.leaked:
+            decisions = self._decisions.values()
             self.sent = [RawCall(d.calls[0].name if d.calls else "", {}, d.call_id) for d in decisions]
-        self._decisions: dict[int, Decision] = dict(zip(now or range(len(decisions)), decisions, strict=True))
         self._answers: dict[int, list[Answer]] = {}
 
     @property
     def tools(self) -> set[str]:
         checked = (call.name for decision in self._decisions.values() for call in decision.calls)
         return {*checked, *(call.name for call in self.sent)}
+
+    @property
+    def suggested(self) -> list[str]:
+        """The tools that the guard told the model to use instead."""
+        return [decision._instead for decision in list(self._decisions.values()) if decision._instead]
 
     @property
     def answers(self) -> list[Answer]:
@@ -116,10 +126,8 @@ class Turn:
         if self._plan and index not in self._decisions:
             step = self._plan.steps[index]
             sent = replace(sent, arguments=step.arguments)
-            decision = self._guard.check(sent.name, sent.arguments, step.finish_reason, None, sent.id)
-        else:
-            decision = self._decisions[index]
-        return attempts.attempt(self._guard, sent, decision, done, safe)
+            self._decisions[index] = self._check(sent, index, step.finish_reason)
+        return attempts.attempt(self._guard, sent, self._decisions[index], done, safe)
 
     def _outcome(self, index: int, answers: list[Answer]) -> Outcome:
         def write(step: Step) -> None:
