@@ -55,8 +55,9 @@ def test_a_hung_server_blocks_nobody_and_the_backlog_is_bounded(server, monkeypa
     ping(0)
     assert toolvitals.flush(60)
     server.responsive.clear()
-    for number in range(200):
-        assert ping(number) == number
+    with active().worker.busy:  # So that the calls reach the sender together.
+        for number in range(200):
+            assert ping(number) == number
     assert not toolvitals.flush(0.05)
     wait_for(lambda: active().losses.totals)
     server.responsive.set()

@@ -70,6 +70,18 @@ def test_levels_differ_in_content_alone(start):
     assert shown == {"none": [], "arguments": ["gift", "declined"], "full": ["gift", "declined", "receipt"]}
 
 
+def test_what_a_schema_says_of_the_user_is_masked_in_definitions_and_messages():
+    to = {"enum": ["张三"], "title": "张三", "default": {"li@example.com": ["张三"]}}
+    toolset = Toolset.of({"send": {"properties": {"to": to, "description": {"type": "string"}}}})
+    judge = Judge(Privacy("none", lambda text: text.replace("张三", "[name]").replace("string", "?")))
+    assert judge.tools(toolset, {"run": "r"}).tools[0].parameters["properties"] == {
+        "to": {"enum": ["[name]"], "title": "[name]", "default": {"[email]": ["[name]"]}},
+        "description": {"type": "string"},
+    }
+    [finding] = judge.call(RawCall("send", {"to": "x"}), toolset, {"run": "r"}).findings
+    assert finding.message == 'expected one of "[name]"'
+
+
 def test_a_failing_hook_lets_nothing_through(start):
     seen = start(mask=lambda text: 1 / 0)
     toolvitals.tool(lambda name: None, name="greet")("张三")

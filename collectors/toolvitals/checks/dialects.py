@@ -22,7 +22,7 @@ _SNAKE_CASE = {
     "min_properties": "minProperties",
     "max_properties": "maxProperties",
 }
-_SCHEMA_MAPS = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"})
+SCHEMA_MAPS = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"})
 _SUBSCHEMAS = frozenset(
     {"items", "prefixItems", "additionalItems", "additionalProperties", "contains", "propertyNames"}
     | {"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties"}
@@ -37,7 +37,7 @@ def to_json_schema(schema: Any) -> Any:
     result = {}
     for key, value in schema.items():
         key = _SNAKE_CASE.get(key, key)
-        if key in _SCHEMA_MAPS and isinstance(value, dict):
+        if key in SCHEMA_MAPS and isinstance(value, dict):
             value = {name: to_json_schema(item) for name, item in value.items()}
         elif key in _SUBSCHEMAS:
             value = to_json_schema(value)

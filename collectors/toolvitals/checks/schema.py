@@ -51,8 +51,8 @@ class UnusableSchemaError(ValueError):
 class Schema(Outline):
     """A compiled schema in any supported dialect. References are never fetched."""
 
-    def __init__(self, schema: dict[str, Any] | bool) -> None:
-        text = to_json(schema)
+    def __init__(self, schema: dict[str, Any] | bool, text: str = "") -> None:
+        text = text or to_json(schema)
         if len(text) > MAX_SCHEMA_CHARACTERS:
             raise UnusableSchemaError(f"longer than {MAX_SCHEMA_CHARACTERS:,} characters")
         try:

@@ -14,7 +14,7 @@ from toolvitals.digests import digest_value
 from toolvitals.events import ToolDefinition
 from toolvitals.findings import BAD_SCHEMA, Finding
 from toolvitals.formats.tools import read_tools
-from toolvitals.text import clean
+from toolvitals.text import clean, to_json
 
 
 class Tool:
@@ -82,6 +82,8 @@ class Toolset:
         return digest_value([(d.name, d.description, d.parameters, d.output_schema) for d in ordered])
 
 
+# A router offers the same tools in ever new combinations.
+_schemas: WeakValueDictionary[str, Schema] = WeakValueDictionary()
 _alive: WeakValueDictionary[bytes, Toolset] = WeakValueDictionary()
 
 
@@ -103,6 +105,9 @@ def _compile(schema: dict[str, Any] | bool | None, what: str) -> Schema | Findin
     if schema is None:
         return None
     try:
-        return Schema(schema)
+        text = to_json(schema)
+        if (compiled := _schemas.get(text)) is None:
+            compiled = _schemas[text] = Schema(schema, text)
+        return compiled
     except UnusableSchemaError as error:
         return Finding(kind=BAD_SCHEMA, message=clean(f"the tool's {what} is unusable: {error}", 300))

@@ -13,6 +13,7 @@ from typing import Any, Final, NamedTuple
 import msgspec
 from kafka import KafkaProducer
 
+from toolvitals.collect.batches import batched
 from toolvitals.collect.kafka_settings import KafkaConnection
 
 MAX_RECORD_BYTES: Final = 16 << 20
@@ -54,12 +55,8 @@ def pack(events: Iterable[bytes | msgspec.Raw], shards_of: Callable[[str], int])
         for shard in _shards(head, shards_of(head.agent)):
             groups[head.agent, head.environment, shard].append(event)
     for key, group in groups.items():
-        start = size = 0
-        for end, event in enumerate(group, 1):
-            size += len(event)
-            if end == len(group) or size + len(group[end]) > USUAL_RECORD_BYTES:
-                yield Outgoing(*key, b"[%s]" % b",".join(group[start:end]))
-                start, size = end, 0
+        for batch in batched(group, USUAL_RECORD_BYTES):
+            yield Outgoing(*key, b"[%s]" % b",".join(batch))
 
 
 def _shards(head: _Head, count: int) -> Iterable[int]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
+from toolvitals.checks.dialects import SCHEMA_MAPS
 from toolvitals.checks.keys import NO_SCHEMA
 from toolvitals.checks.toolset import Tool
 from toolvitals.collect.masking import mask
@@ -17,7 +18,9 @@ Capture = Literal["none", "arguments", "full"]
 _GOT_CHARACTERS: Final = 300
 # Masking sees this far past the clip, so that a secret which straddles it is still recognised.
 _MARGIN: Final = 400
-_PROSE_KEYS: Final = ("description", "enum", "const", "default", "examples")
+_PROSE_KEYS: Final = frozenset(
+    {"description", "title", "$comment", "enum", "const", "default", "example", "examples"}
+)
 _MAX_PROSE: Final = 20_000
 _CUT_END = re.compile(r"(?:[\w.@+\-]{1,80}|[\d ()+\-]{1,30})\Z", re.ASCII)
 
@@ -66,34 +69,44 @@ class Privacy:
         """Agents fill descriptions and choices with their user's data."""
         return ToolDefinition(
             name=clean(tool.name, 500),
-            description=self._schema(tool.description, is_prose=True),
+            description=self._prose(tool.description),
             parameters=self._schema(tool.parameters),
             output_schema=self._schema(tool.output_schema),
         )
 
     def _finding(self, finding: Finding, tool: Tool | None) -> Finding:
-        # With the name in front, the value of a parameter called `password` is recognised as a secret.
-        label = f"{finding.path}="
         in_result = finding.kind == BAD_RESULT
         got = finding.got if self.capture == "full" or (self.capture != "none" and not in_result) else ""
         if got and self.masking and finding.path:
+            # With the name in front, the value of a parameter called `password` is recognised as a secret.
+            label = f"{finding.path}="
             got = mask(label + got).removeprefix(label)
-        return Finding(
-            kind=finding.kind,
-            path=finding.path and self.path(finding.path, tool, in_result=in_result),
-            keyword=finding.keyword,
-            # Users' own rules write messages too.
-            message=clean(mask(finding.message) if self.masking else finding.message, 500),
-            got=got and self.text(got, _GOT_CHARACTERS),
-        )
+        got = got and self.text(got, _GOT_CHARACTERS)
+        path = finding.path and self.path(finding.path, tool, in_result=in_result)
+        # A message can quote a schema's choices, and users' own rules write messages too.
+        message = self.text(finding.message, 500)
+        if (got, path, message) == (finding.got, finding.path, finding.message):
+            return finding
+        return Finding(kind=finding.kind, path=path, keyword=finding.keyword, message=message, got=got)
 
-    def _schema(self, schema: Any, is_prose: bool = False) -> Any:
-        if isinstance(schema, dict):
-            masked = dict(schema)
-            for key, item in schema.items():
-                if key in _PROSE_KEYS or type(item) is not str:
-                    masked[key] = self._schema(item, key in _PROSE_KEYS)
-            return masked
+    def _schema(self, schema: Any) -> Any:
         if isinstance(schema, list):
-            return [self._schema(item, is_prose) for item in schema]
-        return self.text(schema, _MAX_PROSE) if is_prose and isinstance(schema, str) else schema
+            return [self._schema(item) for item in schema]
+        if not isinstance(schema, dict):
+            return schema
+        masked = dict(schema)
+        for key, item in schema.items():
+            if key in _PROSE_KEYS:
+                masked[key] = self._prose(item)
+            elif key in SCHEMA_MAPS and isinstance(item, dict):
+                masked[key] = {name: self._schema(member) for name, member in item.items()}
+            elif type(item) is not str:
+                masked[key] = self._schema(item)
+        return masked
+
+    def _prose(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.text(value, _MAX_PROSE)
+        if isinstance(value, dict):
+            return {self._prose(key): self._prose(item) for key, item in value.items()}
+        return [self._prose(item) for item in value] if isinstance(value, list | tuple) else value

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Final
 
+from toolvitals.collect.batches import batched
 from toolvitals.collect.losses import Losses
 from toolvitals.collect.spool import Spool
 from toolvitals.collect.state import log
@@ -130,13 +131,9 @@ class Sender:
     def _next_batch(self) -> list[bytes]:
         with self._changed:
             if not self._sending and not self._closed:
-                size, waiting, batch = 0, self._waiting, self._sending
-                for _ in range(min(len(waiting), BATCH_EVENTS)):
-                    if batch and size + len(waiting[0]) > BATCH_BYTES:
-                        break
-                    size += len(waiting[0])
-                    batch.append(waiting.popleft())
-                self._waiting_bytes -= size
+                self._sending = next(batched(self._waiting, BATCH_BYTES, BATCH_EVENTS), [])
+                for _ in self._sending:
+                    self._waiting_bytes -= len(self._waiting.popleft())
             return self._sending
 
     def _send(self, events: Sequence[bytes]) -> None:
@@ -175,13 +172,9 @@ class Sender:
         events = [*self._sending, *self._waiting]
         self._sending, self._waiting_bytes = [], 0
         self._waiting.clear()
-        start = size = 0
-        for end, event in enumerate(events, 1):
-            size += len(event)
-            if end == len(events) or end - start == BATCH_EVENTS or size + len(events[end]) > BATCH_BYTES:
-                if not self._spool.put(events[start:end]):
-                    self._drop("spool_full", end - start)
-                start, size = end, 0
+        for batch in batched(events, BATCH_BYTES, BATCH_EVENTS):
+            if not self._spool.put(batch):
+                self._drop("spool_full", len(batch))
 
     def _drop(self, reason: str, count: int) -> None:
         self._losses.add(reason, count)

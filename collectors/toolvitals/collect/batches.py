@@ -1,0 +1,25 @@
+"""Cutting encoded events into batches."""
+
+from collections.abc import Iterable, Iterator, Sized
+from math import inf
+from typing import TypeVar
+
+Encoded = TypeVar("Encoded", bound=Sized)
+
+
+def batched(events: Iterable[Encoded], max_bytes: int, max_events: float = inf) -> Iterator[list[Encoded]]:
+    """An event that is too large for any batch goes alone.
+
+    >>> list(batched([b"a", b"b", b"long", b"c"], 3))
+    [[b'a', b'b'], [b'long'], [b'c']]
+    """
+    batch: list[Encoded] = []
+    size = 0
+    for event in events:
+        if batch and (size + len(event) > max_bytes or len(batch) >= max_events):
+            yield batch
+            batch, size = [], 0
+        batch.append(event)
+        size += len(event)
+    if batch:
+        yield batch
