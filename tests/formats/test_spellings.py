@@ -25,6 +25,29 @@ RESULT = {"role": "tool", "tool_call_id": "c1", "content": "查询失败"}
 USE = {"role": "assistant", "content": [{"type": "tool_use", "id": "c1", "name": NAME, "input": BAD}]}
 SDK_CALL = {"type": "tool-call", "toolCallId": "c1", "toolName": NAME}
 SDK_RESULT = {"type": "tool-result", "toolCallId": "c1", "toolName": NAME}
+UI_4 = {"state": "result", "toolCallId": "c1", "toolName": NAME, "args": BAD, "result": "查询失败"}
+UI_5 = {"type": f"tool-{NAME}", "toolCallId": "c1", "input": BAD}
+PART_CALL = {
+    "kind": "response",
+    "parts": [{"part_kind": "tool-call", "tool_name": NAME, "args": BAD, "tool_call_id": "c1", "id": "fc_1"}],
+}
+
+
+def part_result(kind, **fields):
+    return {
+        "kind": "request",
+        "parts": [{"part_kind": kind, "tool_name": NAME, "tool_call_id": "c1", **fields}],
+    }
+
+
+def ui(*parts):
+    return {"role": "assistant", "parts": parts}
+
+
+def dumped(kind, **fields):
+    return {"lc": 1, "type": "constructor", "id": ["langchain_core", "messages", kind], "kwargs": fields}
+
+
 MESSAGES = {
     "calls as text": [{"role": "assistant", "tool_calls": json.dumps(CALL["tool_calls"])}, RESULT],
     "camel case": [
@@ -54,6 +77,21 @@ MESSAGES = {
     ],
     "an observation": [CALL, {"role": "observation", "content": "查询失败"}],
     "the result first": [RESULT, CALL],
+    "LangChain's dumps": [
+        dumped("AIMessageChunk", tool_calls=[{"name": NAME, "args": BAD, "id": "c1"}]),
+        dumped("ToolMessage", tool_call_id="c1", content="查询失败"),
+    ],
+    "the function as a name": [
+        {"role": "assistant", "tool_calls": [{"id": "c1", "function": NAME, "arguments": BAD}]},
+        RESULT | {"error": None},
+    ],
+    "GenAI parts": [
+        {"role": "assistant", "parts": [{"type": "tool_call", "id": "c1", "name": NAME, "arguments": BAD}]},
+        {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": "查询失败"}]},
+    ],
+    "pydantic-ai": [PART_CALL, part_result("tool-return", content="查询失败")],
+    "AI SDK 4 UI": [ui({"type": "tool-invocation", "toolInvocation": UI_4})],
+    "AI SDK 5 UI": [ui({"type": "step-start"}, UI_5 | {"state": "output-available", "output": "查询失败"})],
 }
 
 
@@ -67,6 +105,54 @@ def found(save, *records):
 def test_messages(name, save):
     record = {"tools": [DEFINITION], "messages": [USER, *MESSAGES[name]]}
     assert found(save, record) == {"calls": 1, "schema_violation": 1, "suspected_error": 1}
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [CALL, RESULT | {"content": "缺货", "error": True}],
+        [CALL, RESULT | {"content": "", "error": "缺货"}],
+        [CALL, RESULT | {"content": None, "error": {"type": "timeout", "message": "缺货"}}],
+        [PART_CALL, part_result("retry-prompt", content="缺货")],
+        [PART_CALL, part_result("tool-return", content="缺货", outcome="failed")],
+        [ui(UI_5 | {"state": "output-error", "errorText": "缺货"})],
+    ],
+)
+def test_flagged_failures_keep_their_message(messages, save):
+    (call,) = of_kind(read(save(lines(*messages)))[0], "call")
+    (finding,) = call.result.findings
+    assert (finding.kind, finding.got) == ("tool_error", "缺货")
+
+
+def test_each_step_of_a_ui_message_is_a_turn(save):
+    step = {"type": "step-start"}, UI_5 | {"state": "output-available", "output": "8 件"}
+    search = {"type": "tool-web_search", "toolCallId": "s1", "providerExecuted": True}
+    events, _ = read(save(lines({"messages": [USER, ui(*step, *step, search)]})))
+    assert [turn.builtin_calls for turn in of_kind(events, "turn")] == [0, 1]
+    assert [(call.position, bool(call.result)) for call in of_kind(events, "call")] == [(0, True)] * 2
+
+
+def test_any_item_of_the_responses_api_continues_bare_messages(save):
+    items = [
+        {"type": "web_search_call", "id": "s1"},
+        {"type": "tool_search_output", "tools": [DEFINITION]},
+        {"type": "function_call", "call_id": "c1", "name": NAME, "arguments": json.dumps(BAD)},
+        {"type": "custom_tool_call_output", "call_id": "c1", "output": "查询失败"},
+    ]
+    assert found(save, USER, *items) == {"calls": 1, "schema_violation": 1, "suspected_error": 1}
+
+
+def test_anthropics_batch_results(save):
+    message = USE | {"type": "message", "stop_reason": "tool_use"}
+    results = [{"type": "succeeded", "message": message}, {"type": "expired"}]
+    events, rejected = read(save(lines(*({"custom_id": "b1", "result": result} for result in results))))
+    assert ([call.run for call in of_kind(events, "call")], rejected) == (["b1"], [])
+
+
+def test_an_mcp_log_with_no_handshake_names_its_agent(save):
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": NAME}}
+    events, _ = read(save(lines({"agent": "客服", "message": message})))
+    assert {event.agent for event in events} == {"客服"}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Final
 
+from toolvitals.formats import parts
 from toolvitals.formats.base import Dialect, Envelope, StreamedCall
 from toolvitals.formats.model import (
     UNKNOWN,
@@ -21,6 +22,7 @@ from toolvitals.formats.values import (
     count,
     decode,
     error_flag,
+    first_of,
     identifier,
     joined_text,
     obj,
@@ -58,10 +60,12 @@ def _envelope(body: Json) -> Envelope:
 
 
 def _entries(message: Json) -> list[Entry]:
+    if "parts" in message and parts.has_typed_parts(message):
+        return parts.entries(message)
     if (role := message.get("role")) not in ("assistant", "tool", "user"):
         role = text(role).strip().lower()
-        if not role and message.get("type") in _LANGCHAIN_TYPES:
-            role, message = message["type"], obj(message.get("data")) or message
+        if not role:
+            role, message = _from_langchain(message)
     if role in _MODEL_ROLES:
         return [_reply(message, message)]
     content = message.get("content", UNKNOWN)
@@ -80,13 +84,28 @@ def _entries(message: Json) -> list[Entry]:
     return [SystemMessage(said) if role in ("system", "developer") else UserMessage(said)]
 
 
+def _from_langchain(message: Json) -> tuple[str, Json]:
+    """The role and the fields of a message, as `model_dump`, `messages_to_dict` or `dumpd` writes it."""
+    kind = message.get("type")
+    if kind == "constructor" and isinstance(path := message.get("id"), list) and path:
+        kind = text(path[-1]).removesuffix("Chunk").removesuffix("Message").lower()
+    if kind not in _LANGCHAIN_TYPES:
+        return "", message
+    return kind, obj(message.get("data") or message.get("kwargs")) or message
+
+
 def _blocks_of(content: list[Any], kinds: tuple[str, ...]) -> list[Json]:
     return [block for block in content if obj(block).get("type") in kinds]
 
 
 def _result(holder: Json, content: Any) -> RawResult:
-    call_id = holder.get("tool_call_id", holder.get("toolCallId", holder.get("tool_use_id")))
+    call_id = first_of(holder, "tool_call_id", "toolCallId", "tool_use_id")
     name = holder.get("name") or holder.get("tool_name") or holder.get("toolName")
+    # Evaluation harnesses keep a failure beside the content: as a flag, a message or an object with one.
+    if (error := holder.get("error")) and isinstance(error, bool | str | dict):
+        if error is not True and (not content or content is UNKNOWN):
+            content = obj(error).get("message", error)
+        return RawResult(content, identifier(call_id), text(name), is_error=True)
     return RawResult(content, identifier(call_id), text(name), error_flag(holder))
 
 
@@ -141,7 +160,7 @@ def read_call(entry: Json) -> RawCall:
         arguments = next(
             (function[key] for key in ("args", "input", "parameters") if key in function), UNKNOWN
         )
-    name = text(function.get("name") or function.get("toolName"))
+    name = text(function.get("name") or function.get("toolName") or entry.get("function"))
     return RawCall(name, "" if arguments is None else arguments, call_id)
 
 

@@ -20,6 +20,7 @@ from toolvitals.formats.usage import read_usage
 from toolvitals.formats.values import (
     Json,
     blocks,
+    decoded,
     error_flag,
     identifier,
     joined_text,
@@ -31,6 +32,13 @@ from toolvitals.formats.values import (
 
 _ADDS_TOOLS: Final = ("additional_tools", "tool_search_output")
 _FINAL_EVENTS: Final = ("response.completed", "response.incomplete", "response.failed")
+
+
+def is_item(record: Json) -> bool:
+    """Whether this is an item that only a history of this API holds."""
+    kind = text(record.get("type"))
+    is_call = kind.endswith(("_call", "_call_output")) and kind != "tool_call"
+    return is_call or kind in ("reasoning", "mcp_list_tools", *_ADDS_TOOLS)
 
 
 def _envelope(body: Json) -> Envelope:
@@ -58,7 +66,7 @@ def _searches(tools: Any) -> bool:
 
 
 def _tools(item: Json) -> list[Any]:
-    return require_list(item.get("tools"), "tools")
+    return require_list(decoded(item.get("tools")), "tools")
 
 
 def _entries(item: Json) -> list[Entry]:

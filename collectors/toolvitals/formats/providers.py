@@ -14,6 +14,7 @@ from urllib.parse import unquote
 from toolvitals.formats import anthropic, bedrock, gemini, gemini_interactions, openai_chat, openai_responses
 from toolvitals.formats.base import Dialect, fill_ids
 from toolvitals.formats.model import Reply
+from toolvitals.formats.parts import has_typed_parts
 from toolvitals.formats.request import Request
 from toolvitals.formats.sse import SseDecoder
 from toolvitals.formats.values import Json, decode, decode_body, obj, require_object, text
@@ -141,11 +142,11 @@ def format_of_request(body: Json) -> Format | None:
 
 
 def _format_of_message(message: Json) -> Format | None:
-    if message.get("tool_calls") or message.get("role") == "tool":
-        return GEMINI if "parts" in message else OPENAI_CHAT
     if "parts" in message:
-        return GEMINI
-    if message.get("type") in ("function_call", "function_call_output", "custom_tool_call", "reasoning"):
+        return OPENAI_CHAT if has_typed_parts(message) else GEMINI
+    if message.get("tool_calls") or message.get("role") == "tool":
+        return OPENAI_CHAT
+    if "type" in message and openai_responses.is_item(message):
         return OPENAI_RESPONSES
     if isinstance(content := message.get("content"), list):
         for block in map(obj, content):

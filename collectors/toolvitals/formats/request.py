@@ -21,7 +21,8 @@ from toolvitals.formats.model import (
 from toolvitals.formats.tools import without_hosted
 from toolvitals.formats.values import Json, decode, joined_text, require_object, text
 
-_HOSTED = re.compile(rb'"mcp(?:"|_server|_toolset"|Servers")')
+# Searching for the rare letter first is quicker than for the quote before it.
+_HOSTED = re.compile(rb'mcp(?<="mcp)(?:"|_server|_toolset"|Servers")')
 
 
 @dataclass(slots=True)
@@ -114,25 +115,13 @@ class Request:
         return start or 0
 
     def _turns(self, start: int) -> Iterator[tuple[int, Entry]]:
-        turn: tuple[int, Reply] | None = None
-        read, split_turns = self._dialect.entries, self._dialect.split_turns
-        for index, message in enumerate(self.messages[start:], start):
-            for entry in read(
-                message if isinstance(message, dict) else require_object(message, "each message")
-            ):
-                if turn and split_turns and isinstance(entry, Reply):
-                    merge(turn[1], entry)
-                    continue
-                # A tool search runs within a turn, and what it loads serves that turn's calls.
-                if turn and not (isinstance(entry, ToolChange) and entry.added and not turn[1].calls):
-                    yield turn
-                    turn = None
-                if split_turns and isinstance(entry, Reply):
-                    turn = index, entry
-                else:
-                    yield index, entry
-        if turn:
-            yield turn
+        read = self._dialect.entries
+        entries = (
+            (index, entry)
+            for index, message in enumerate(self.messages[start:], start)
+            for entry in read(message if type(message) is dict else require_object(message, "each message"))
+        )
+        return _with_turns_joined(entries) if self._dialect.split_turns else entries
 
     @cached_property
     def _declared(self) -> Toolset | None:
@@ -153,7 +142,7 @@ def qualify(reply: Reply, toolset: Toolset | None) -> None:
 
 
 def _toolset(tools: Any) -> Toolset:
-    if not isinstance(tools, msgspec.Raw | list | tuple | dict):
+    if not isinstance(tools, (msgspec.Raw, list, tuple, dict)):
         raise FormatError("`tools` must be a list")
     encoded = bytes(tools) if isinstance(tools, msgspec.Raw) else None
     try:
@@ -176,6 +165,23 @@ def _changed(toolset: Toolset, changes: Sequence[ToolChange]) -> Toolset:
     # Sharing the tools shares their compiled schemas.
     changed.tools = {name: tool for name, tool in known.items() if name not in removed}
     return changed
+
+
+def _with_turns_joined(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Entry]]:
+    turn: tuple[int, Reply] | None = None
+    for index, entry in entries:
+        if not isinstance(entry, Reply):
+            # A tool search runs within a turn, and what it loads serves that turn's calls.
+            if turn and not (isinstance(entry, ToolChange) and entry.added and not turn[1].calls):
+                yield turn
+                turn = None
+            yield index, entry
+        elif turn:
+            merge(turn[1], entry)
+        else:
+            turn = index, entry
+    if turn:
+        yield turn
 
 
 def _paired(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Entry]]:

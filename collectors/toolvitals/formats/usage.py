@@ -33,7 +33,7 @@ def _chat(reported: Json) -> Usage:
 
 
 def _input_output(reported: Json) -> Usage:
-    """Responses and LangChain include cached tokens in the input; Anthropic reports them beside it."""
+    """Anthropic reports cached tokens beside the input; Responses, LangChain and pydantic-ai within it."""
     read, written = (
         _first(reported, "cache_read_input_tokens"),
         _first(reported, "cache_creation_input_tokens"),
@@ -43,9 +43,12 @@ def _input_output(reported: Json) -> Usage:
     return usage(
         count(reported.get("input_tokens")) + read + written,
         count(reported.get("output_tokens")),
-        read or _first(inputs, "cached_tokens", "cache_read"),
-        written or _first(inputs, "cache_write_tokens", "cache_creation"),
-        _first(outputs, "reasoning_tokens", "thinking_tokens", "reasoning"),
+        read or _first(inputs, "cached_tokens", "cache_read") or _first(reported, "cache_read_tokens"),
+        written
+        or _first(inputs, "cache_write_tokens", "cache_creation")
+        or _first(reported, "cache_write_tokens"),
+        _first(outputs, "reasoning_tokens", "thinking_tokens", "reasoning")
+        or _first(reported, "output_reasoning_tokens"),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Final
 import msgspec
 
 from toolvitals.events import Usage
-from toolvitals.formats.model import FormatError
+from toolvitals.formats.model import UNKNOWN, FormatError
 
 Json = dict[str, Any]
 
@@ -37,7 +37,7 @@ def decode_body(body: Any) -> Json:
 
     A list of tools is left as `msgspec.Raw`: it is large, and usually the same as last time.
     """
-    if isinstance(body, bytes | str):
+    if isinstance(body, (bytes, str)):
         try:
             return {
                 key: raw if key in _TOOL_KEYS and memoryview(raw)[0] == ord("[") else _decode(raw)
@@ -46,6 +46,11 @@ def decode_body(body: Any) -> Json:
         except (ValueError, RecursionError):
             body = decode(body)
     return require_object(body, "the body")
+
+
+def decoded(tools: Any) -> Any:
+    """A list of tools, whether or not `decode_body` left it undecoded."""
+    return decode(bytes(tools)) if isinstance(tools, msgspec.Raw) else tools
 
 
 def require_object(value: Any, what: str) -> Json:
@@ -91,6 +96,14 @@ def joined_text(content: Any) -> str:
     return "".join([text(block.get("text")) for block in blocks(content)]) if content else ""
 
 
+def first_of(fields: Json, *keys: str) -> Any:
+    """The first of these fields that is not null, or else `UNKNOWN`."""
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            return value
+    return UNKNOWN
+
+
 def obj(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
@@ -105,9 +118,11 @@ def identifier(value: Any) -> str:
 
 
 def count(value: Any) -> int:
+    if type(value) is int:
+        return value if 0 <= value <= _MAX_COUNT else 0
     if isinstance(value, str) and value.isdecimal() and len(value) <= 10:
         value = int(value)
-    return int(value) if isinstance(value, int | float) and 0 <= value <= _MAX_COUNT else 0
+    return int(value) if isinstance(value, (int, float)) and 0 <= value <= _MAX_COUNT else 0
 
 
 def error_flag(result: Json) -> bool | None:

@@ -78,14 +78,6 @@ def load_files(
     return source.rejected
 
 
-@contextmanager
-def analysed(
-    paths: Sequence[str], *, agent: str = "default", environment: str = "default"
-) -> Iterator[tuple[Store, int]]:
-    with temporary_store() as store:
-        yield store, load_files(store, paths, agent=agent, environment=environment)
-
-
 @click.command()
 @file_options
 @json_option

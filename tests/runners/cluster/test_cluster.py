@@ -15,7 +15,7 @@ from tests.runners.traffic import AGENT_TOKEN, OPERATOR_TOKEN, call, runs, tool_
 from toolvitals.collect.judge import Judge
 from toolvitals.collect.kafka import KafkaTransport
 from toolvitals.collect.kafka_policy import KafkaPolicySource
-from toolvitals_jobs.cli.analyze import analysed
+from toolvitals_jobs.cli.analyze import load_files, temporary_store
 from toolvitals_jobs.ingest.files import read_files
 from toolvitals_jobs.log import Record
 from toolvitals_store.report import build_report
@@ -70,7 +70,8 @@ def test_the_corpus_gives_what_analyze_gives(cluster, transport):
     for agent, path in paths.items():
         send_file(transport, path, agent)
     for agent, path in paths.items():
-        with analysed([path], agent=agent, environment="default") as (store, _):
+        with temporary_store() as store:
+            load_files(store, [str(path)], agent=agent)
             expected = build_report(store).model_dump(mode="json")
         found = report(cluster, agent)
         assert found["calls"] == corpus.counts(path)["tool_calls"]

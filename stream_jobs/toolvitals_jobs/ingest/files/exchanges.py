@@ -18,14 +18,14 @@ from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.recent import Recent
 
-RESPONSE_KEYS: Final = ("response", "response_sse", "response_events")
+_RESPONSE_KEYS: Final = ("response", "response_sse", "response_events")
 _OPEN_TURNS: Final = 5_000
 _LOOKALIKES: Final = 16
 
 
 def payloads_of(record: Json) -> list[Any]:
     """The events of a recorded stream, or a list holding the response's body."""
-    response: Any = next((record[key] for key in RESPONSE_KEYS if record.get(key) is not None), [])
+    response: Any = next((record[key] for key in _RESPONSE_KEYS if record.get(key) is not None), [])
     # Batch results and HTTP recorders keep the status beside the body.
     response = obj(response).get("body", response)
     if isinstance(response, str) and not response.lstrip().startswith(("{", "[")):

@@ -3,28 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Final
 
-import msgspec
-
 from toolvitals.digests import digest_value
 from toolvitals.formats.model import FormatError
+from toolvitals.formats.openai_responses import is_item
 from toolvitals.formats.providers import format_of_request, format_of_response
-from toolvitals.formats.values import Json, decode, obj
+from toolvitals.formats.values import Json, decode, decoded, obj
 from toolvitals.wire import Event
 from toolvitals_jobs.ingest.events import parse_event
 from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.conversations import read_conversation
-from toolvitals_jobs.ingest.files.exchanges import (
-    RESPONSE_KEYS,
-    Exchanges,
-    is_stream_event,
-    payloads_of,
-    request_of,
-)
+from toolvitals_jobs.ingest.files.exchanges import Exchanges, is_stream_event, payloads_of, request_of
 from toolvitals_jobs.ingest.files.mcp_logs import McpLog
 from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.otlp import Span, spans_from_json
 
-_ITEM_TYPES: Final = ("function_call", "function_call_output", "reasoning")
 _MESSAGE_KEYS: Final = (
     "content",
     "parts",
@@ -34,14 +26,19 @@ _MESSAGE_KEYS: Final = (
     "tool_call_id",
     "refusal",
 )
+_REPLY_KEYS: Final = frozenset({"response", "output", "completion", "choices"})
 _NO_EXCHANGE: Final = ("messages", "contents", "tool")
 
 
 def is_message(record: Json) -> bool:
     """Whether this is one message of a conversation, and not a record in itself."""
+    if "messages" in record:
+        return False
     # People have roles too, and a list of them is in no known format.
-    says_something = "role" in record and not record.keys().isdisjoint(_MESSAGE_KEYS)
-    return (says_something or record.get("type") in _ITEM_TYPES) and "messages" not in record
+    has_sender = "role" in record or record.get("kind") in ("request", "response")
+    return (has_sender and not record.keys().isdisjoint(_MESSAGE_KEYS)) or (
+        is_item(record) and "tool" not in record
+    )
 
 
 class RecordReader:
@@ -72,6 +69,9 @@ class RecordReader:
             )
         if format_of_response(record):
             return self._exchange({"response": record})
+        if "custom_id" in record and isinstance(result := record.get("result"), dict):
+            # One of Anthropic's batch results. A request that failed or expired has no message.
+            return self._exchange(record | {"response": result["message"]}) if "message" in result else []
         keys = ", ".join(key[:30] for key in list(record)[:6])
         raise FormatError(
             f"not a conversation, exchange, MCP message, OTLP export or event (its keys: {keys or 'none'})"
@@ -85,7 +85,7 @@ class RecordReader:
     def _conversation(self, record: Json) -> list[Event]:
         if isinstance(record.get("input"), list) and isinstance(record.get("output"), list):
             record["input"] += record["output"]
-        if isinstance(record.get("messages"), list):
+        if isinstance(record.get("messages"), list) and not _REPLY_KEYS.isdisjoint(record):
             record["messages"] += _last_reply(record)
         form = format_of_request(record)
         assert form is not None
@@ -112,8 +112,8 @@ class RecordReader:
         return spans
 
     def _own(self, record: Json) -> list[Event]:
-        if isinstance(record.get("tools"), msgspec.Raw):
-            record["tools"] = decode(bytes(record["tools"]))
+        if "tools" in record:
+            record["tools"] = decoded(record["tools"])
         where = {"agent": self._reading.agent, "environment": self._reading.environment}
         record |= {key: name for key, name in where.items() if record.get(key) is None}
         if not (type(record.get("time")) is float and record["time"] < 4e9):
@@ -127,7 +127,7 @@ class RecordReader:
 
 
 def _is_exchange(record: Json) -> bool:
-    if not record.keys().isdisjoint(RESPONSE_KEYS[1:]):
+    if "response_sse" in record or "response_events" in record:
         return True
     # Beside a conversation or a call, `request` may be just what the user asked for.
     if "request" in record and (
@@ -135,7 +135,7 @@ def _is_exchange(record: Json) -> bool:
     ):
         return True
     response = obj(record.get("response"))
-    return bool(format_of_response(obj(response.get("body", response)))) and "type" not in record
+    return bool(response and format_of_response(obj(response.get("body", response)))) and "type" not in record
 
 
 def _last_reply(record: Json) -> list[Json]:

@@ -14,18 +14,33 @@ _HELD: Final = 1_000
 
 
 class McpLog:
-    _link: str
-    """A digest of the connection so far."""
-
     def __init__(self, reading: shared.Reading) -> None:
         self._reading = reading
-        self._start({})
+        self._connection: _Connection | None = None
 
     def read(self, message: Json, fields: Json, time: float | None) -> list[Event]:
+        """The `fields` beside a connection's first message hold for all of it."""
+        events = self.close() if message.get("method") == "initialize" else []
+        self._connection = self._connection or _Connection(self._reading, fields)
+        return events + self._connection.read(message, time)
+
+    def close(self) -> list[Event]:
+        connection, self._connection = self._connection, None
+        return connection.close() if connection else []
+
+
+class _Connection:
+    def __init__(self, reading: shared.Reading, fields: Json) -> None:
+        self._reading = reading
+        self._session = McpSession()
+        self._context = reading.context(fields)
+        self._link = shared.stream_of(self._context)
+        """A digest of the connection so far."""
+        self._chain: list[str] = []
+        self._held: list[CallEvent | ResultEvent] = []
+
+    def read(self, message: Json, time: float | None) -> list[Event]:
         events: list[Event] = []
-        if message.get("method") == "initialize":
-            events = self.close()
-            self._start(fields)
         self._context["time"] = time
         seen = self._session.observe(message)
         if seen is not None or "method" in message:
@@ -43,31 +58,19 @@ class McpLog:
         events = self._release() if self._held else []
         if self._context["run"]:
             events.append(RunEndEvent(**shared.place(self._context)))
-        self._start({})
         return events
-
-    def _start(self, fields: Json) -> None:
-        self._session = McpSession()
-        self._context = self._reading.context(fields)
-        self._link = shared.stream_of(self._context)
-        self._chain: list[str] = []
-        self._held: list[CallEvent | ResultEvent] = []
 
     def _call(self, seen: McpCall) -> CallEvent:
         if seen.position == 0:
             self._context["turn"] = turn_name(seen.turn, self._link)
         seen.note = self._context["turn"], self._context["time"]
-        context = self._context.copy()
-        context["run"] = context["run"] or "unnamed"
-        return self._reading.judge.call(seen.call, seen.toolset, context, position=seen.position)
+        return self._reading.judge.call(seen.call, seen.toolset, self._context, position=seen.position)
 
     def _result(self, seen: McpResult, time: float | None) -> ResultEvent:
         call, (turn, called_at) = seen.to, seen.to.note
         latency = round((time - called_at) * 1000, 3) if time and called_at and time >= called_at else None
-        place = shared.place(self._context)
-        place["run"] = place["run"] or "unnamed"
         outcome = self._reading.judge.outcome(seen.result, call.tool, latency)
-        return ResultEvent(**place, turn=turn, position=call.position, result=outcome)
+        return ResultEvent(**shared.place(self._context), turn=turn, position=call.position, result=outcome)
 
     def _release(self) -> list[Event]:
         context, chain = self._context, self._chain

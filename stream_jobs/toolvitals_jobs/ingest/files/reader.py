@@ -88,7 +88,9 @@ class _File:
         if self._first is None and not self._origin:
             raise UnreadableInput(f"{self._name} is empty")
         if self._first and not self._origin:
-            raise UnreadableInput(f"{self._first}; nothing in the file could be read")
+            raise UnreadableInput(
+                f"{self._first}; nothing in the file could be read as records in UTF-8 JSON"
+            )
 
     def _record(self, line: int, record: Json) -> Sequence[Event | Span]:
         try:
@@ -101,8 +103,9 @@ class _File:
         except ValueError as error:
             self._reject(line, str(error))
         else:
-            self._origin = self._origin or digest_value(record)
-            self._release()
+            if not self._origin:
+                self._origin = digest_value(record)
+                self._release()
             return events
         return ()
 

@@ -5,7 +5,6 @@ Memory holds one record at a time, and after a broken record reading goes on at 
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Final
 
 from toolvitals.formats.model import FormatError
@@ -71,12 +70,14 @@ class Records:
         end = self._buffer.find(b"\n", self._at, self._at + _CHUNK)
         if end < 0 and len(self._buffer) - self._at < _CHUNK and not self._exhausted and self._fill(_CHUNK):
             end = self._buffer.find(b"\n", 0, _CHUNK)
-        if end > 0 and (line := self._buffer[self._at : end].rstrip(b" \t\r,")).endswith(b"}"):
-            with suppress(FormatError):
-                record = decode_body(line)
-                self._at += len(line)
-                return record
-        return None
+        if end < 0 or not (line := self._buffer[self._at : end].rstrip(b" \t\r,")).endswith(b"}"):
+            return None
+        try:
+            record = decode_body(line)
+        except FormatError:
+            return None
+        self._at += len(line)
+        return record
 
     def _object(self) -> Json | FormatError:
         try:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, BinaryIO, Final
 
 _GZIP: Final = b"\x1f\x8b"
-_UTF_16: Final = (b"\xff\xfe", b"\xfe\xff")
 
 
 class Source:
@@ -17,20 +16,14 @@ class Source:
         head = file.read(len(_GZIP))
         stored = io.BufferedReader(_Counted(head, file, on_progress))
         self._stream = gzip.GzipFile(fileobj=stored) if head == _GZIP else stored
-        self._started = False
         self.problem = ""
 
     def read(self, size: int) -> bytes:
         try:
-            data = self._stream.read1(size)
+            return self._stream.read1(size)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             self.problem = f"the gzip data is damaged or cut off ({error})"
             return b""
-        if not self._started and data.startswith(_UTF_16):
-            self.problem = "the text is UTF-16: save it as UTF-8"
-            return b""
-        self._started = True
-        return data
 
 
 class _Counted(io.RawIOBase):

@@ -1,16 +1,15 @@
 """Times as files spell them. One without a zone is UTC, so that no result depends on the machine."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Final
-
-from dateutil import parser
 
 from toolvitals.formats.model import FormatError
 from toolvitals.formats.values import Json
 
 _KEYS: Final = ("timestamp", "time", "created_at", "created", "createTime", "start_time", "started_at", "ts")
 _ANY_KEY: Final = frozenset(_KEYS)
+_EPOCH: Final = datetime(1970, 1, 1)
 _LATEST: Final = 4e9
 _NUMBER = re.compile(r"\d{9,}(?:\.\d+)?")
 _CJK_DATE = re.compile(r"(\d{4})\s*[年년]\s*(\d+)\s*[月월]\s*(\d+)\s*[日일]")
@@ -35,14 +34,18 @@ def read_time(value: Any) -> float:
     if isinstance(value, str) and not _NUMBER.fullmatch(value := value.strip()):
         seconds = _from_text(value)
     elif type(value) in (str, int, float) and 0 <= float(str(value)) < 1e19:
-        seconds = float(value)
-        while seconds >= 1e11:
-            seconds /= 1000
+        seconds = _from_count(float(value))
     else:
         raise _unreadable(value, "is not a time")
     if not 0 <= seconds < _LATEST:
         raise _unreadable(value, "is not between 1970 and 2096")
-    return round(seconds, 6)
+    return seconds
+
+
+def _from_count(count: float) -> float:
+    while count >= 1e11:
+        count /= 1000
+    return round(count, 6)
 
 
 def _from_text(text: str) -> float:
@@ -53,6 +56,8 @@ def _from_text(text: str) -> float:
 
 
 def _from_free_text(text: str) -> float:
+    from dateutil import parser  # Few files need it, and it is slow to load.
+
     tidy = _ZONE_NOISE.sub("", _CJK_DATE.sub(r"\1-\2-\3 ", text[:100]))
     dotted, year_first = bool(re.match(r"\d\d?\.", tidy)), bool(re.match(r"\d{4}", tidy))
     try:
@@ -75,7 +80,7 @@ def _zone(name: str | None, offset: int | None) -> int:
 
 
 def _seconds(moment: datetime) -> float:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
 
 
 def _unreadable(value: Any, why: str) -> FormatError:

@@ -1,7 +1,7 @@
 """Reading a model span: its offer, its reply, and the results that its request brought."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Final
@@ -98,7 +98,7 @@ def _definition(tool: Any) -> Any:
 def _replies(fields: Attributes, lists: Lists) -> list[Reply]:
     # Several of OpenInference's messages are the items of one response. Elsewhere they are alternatives.
     if messages := _messages(fields, "output_messages"):
-        entries = _entries({"role": "assistant"} | obj(messages[0]))
+        entries = openai_chat.DIALECT.entries({"role": "assistant"} | obj(messages[0]))
         return [entry for entry in entries if isinstance(entry, Reply)]
     if flattened := lists.get("llm.output_messages") or lists.get("gen_ai.completion", [])[:1]:
         return list(map(_flattened_reply, flattened))
@@ -110,7 +110,7 @@ def _history_backwards(fields: Attributes, lists: Lists) -> Iterator[Entry]:
     if messages := _messages(fields, "input_messages"):
         for message in reversed(messages):
             with suppress(FormatError):
-                yield from reversed(_entries(obj(message)))
+                yield from reversed(openai_chat.DIALECT.entries(obj(message)))
         return
     for message in reversed(lists.get("llm.input_messages") or lists.get("gen_ai.prompt") or ()):
         if message.get("role") in _MODEL_ROLES:
@@ -126,33 +126,13 @@ def _messages(fields: Attributes, name: str) -> list[Any]:
     return messages if isinstance(messages, list) else []
 
 
-def _entries(message: Attributes) -> list[Entry]:
-    """A message of the GenAI conventions or, as some instrumentors pass it on, of the provider."""
-    if "parts" not in message:
-        return openai_chat.DIALECT.entries(message)
-    parts = objects(message["parts"], "parts")
-    entries: list[Entry] = [
-        RawResult(part.get("response", part.get("result")), part.get("id", ""))
-        for part in parts
-        if part.get("type") == "tool_call_response"
-    ]
-    if message.get("role") in _MODEL_ROLES:
-        calls = _calls(part for part in parts if part.get("type") == "tool_call")
-        text = "".join(str(part.get("content", "")) for part in parts if part.get("type") == "text")
-        return [Reply(calls, text, finish_reason=label(message.get("finish_reason")))]
-    if message.get("role") == "user" and (len(parts) > len(entries) or not parts):
-        entries.append(UserMessage())
-    return entries
-
-
 def _flattened_reply(message: Attributes) -> Reply:
     text = content(message.get("content", message.get("contents.0.message_content.text")))
-    calls = _calls(call for _, call in sorted(message.get("calls", {}).items()))
+    calls = [
+        RawCall(label(call.get("name")), call.get("arguments"), label(call.get("id")))
+        for _, call in sorted(message.get("calls", {}).items())
+    ]
     return Reply(calls, text or "", finish_reason=label(message.get("finish_reason")))
-
-
-def _calls(calls: Iterable[Attributes]) -> list[RawCall]:
-    return [RawCall(label(call.get("name")), call.get("arguments"), label(call.get("id"))) for call in calls]
 
 
 def _flattened_lists(attributes: Attributes) -> Lists:
