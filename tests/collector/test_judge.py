@@ -29,3 +29,10 @@ def test_judged_events_are_within_their_bounds(call, result, latency_ms):
     assert wire.decode(wire.encode([turn, judged])) == [turn, judged]
     assert wire.of(events.CallEvent.model_validate_json(wire.encode(judged))) == judged
     assert turn.latency_ms == judged.result.latency_ms == (2.0 if latency_ms == 2 else None)
+
+
+def test_a_tool_offered_in_other_company_is_not_compiled_again():
+    schema = {"type": "object", "required": ["sku"]}
+    first, second = (Toolset.of({"get_stock": schema, other: {}}) for other in ("reserve", "search"))
+    assert first.tools["get_stock"].schema is second.tools["get_stock"].schema
+    assert first.tools["get_stock"].schema is not first.tools["reserve"].schema
