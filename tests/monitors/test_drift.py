@@ -6,7 +6,8 @@ import pytest
 from tests import corpus
 from tests.monitors import faults, traffic
 from tests.monitors.traffic import ErrorsOnly, Player, causes
-from toolvitals.events import CallEvent, GuardRecord, LabelEvent, Outcome, ToolDefinition, ToolsEvent
+from toolvitals.events import GuardRecord, ToolDefinition
+from toolvitals.wire import CallEvent, LabelEvent, Outcome, ToolsEvent
 
 
 def until_open(player, source, limit=6000):

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from tests.monitors import faults, traffic
 from tests.monitors.traffic import START, Player
-from toolvitals.events import CallEvent, LabelEvent, Outcome
+from toolvitals.wire import CallEvent, LabelEvent, Outcome
 from toolvitals.findings import Finding
 from toolvitals_jobs.monitors.settings import DetectionSettings
 

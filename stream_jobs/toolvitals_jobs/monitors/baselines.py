@@ -129,4 +129,4 @@ def _monitors(lane: Lane) -> Iterator[Probe]:
     yield from (Probe(lane.name, mix.name) for mix in (TOOL_MIX, STATE_MIX))
     for tool, watch in lane.tools.items():
         yield from (Probe(lane.name, RATES[at].name, tool) for at in watch.rates.detectors)
-        yield from (Probe(lane.name, ARGUMENT_SHAPE.name, tool, parameter) for parameter in watch.shapes)
+        yield from (Probe(lane.name, ARGUMENT_SHAPE.name, tool, parameter) for parameter in watch.shapes.mixes)

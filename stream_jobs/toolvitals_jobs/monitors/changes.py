@@ -1,5 +1,6 @@
 """Deployments: new models, prompt versions, releases and tool definitions."""
 
+from collections.abc import Sequence
 from typing import Final
 
 from msgspec import Struct, field
@@ -45,21 +46,15 @@ class Changes(Struct, gc=False):
     def all(self) -> list[Change]:
         return sorted(self.deployments + self.definitions, key=lambda change: change.at_call)
 
-    def observe(self, seen: Observation, calls: int) -> list[Change]:
+    def observe(self, seen: Observation, calls: int) -> Sequence[Change]:
         deployment, previous, period = seen.deployment, self.latest, calls // _PERIOD
         self.latest = deployment
-        if period == self.period and deployment in self.current:
-            return []
+        if period == self.period and (deployment == previous or deployment in self.current):
+            return ()
         if period != self.period or len(self.current) > _PERIOD:
             self.period, self.current = period, {}
         self.current[deployment] = None
-        found = [
-            Change(dimension=name, value=value, previous=previous[at], time=seen.time, at_call=seen.at_call)
-            for at, (name, value) in enumerate(zip(DEPLOYMENT, deployment, strict=True))
-            if value and self._is_new(self.values[at], value) and previous and seen.at_call >= _SETTLING_CALLS
-        ]
-        self.deployments = (self.deployments + found)[-_KEPT:]
-        return found
+        return self._look_at(seen, previous)
 
     def define(self, tool: ToolDefinition, time: float, at_call: int) -> None:
         digest = digest_value((tool.description, tool.parameters, tool.output_schema))
@@ -77,6 +72,15 @@ class Changes(Struct, gc=False):
             )
             known.digests = [*known.digests[1 - _MAX_VERSIONS :], digest]
             self.definitions = [*self.definitions[1 - _KEPT :], change]
+
+    def _look_at(self, seen: Observation, previous: tuple[str, ...]) -> list[Change]:
+        found = [
+            Change(dimension=name, value=value, previous=previous[at], time=seen.time, at_call=seen.at_call)
+            for at, (name, value) in enumerate(zip(DEPLOYMENT, seen.deployment, strict=True))
+            if value and self._is_new(self.values[at], value) and previous and seen.at_call >= _SETTLING_CALLS
+        ]
+        self.deployments = (self.deployments + found)[-_KEPT:]
+        return found
 
     def _is_new(self, values: dict[str, Presence], value: str) -> bool:
         """A value in steady use that returns after a long absence is new again. A rare one is not."""

@@ -23,6 +23,7 @@ from toolvitals_jobs.monitors.mix import Mix
 from toolvitals_jobs.monitors.observation import Observation
 from toolvitals_jobs.monitors.probe import Probe
 from toolvitals_jobs.monitors.scope import Scope
+from toolvitals_jobs.monitors.shapes import Shapes
 from toolvitals_jobs.monitors.trend import Trend
 from toolvitals_jobs.monitors.windows import WINDOW, Level
 
@@ -31,7 +32,6 @@ PROGRAMMATIC: Final = "programmatic"
 LABELS: Final = "labels"
 
 MAX_TOOLS: Final = 512
-_MAX_PARAMETERS: Final = 24
 _MAX_TOOLS_IN_RUN: Final = 64
 _GENERATION: Final = 8192
 """A run that is idle for one or two of these many observations is forgotten, so no run has to end."""
@@ -48,7 +48,7 @@ class RunMarks(Gate):
 class ToolWatch(Struct, gc=False):
     rates: Scope = field(default_factory=lambda: Scope(of_tool=True))
     latency: Level = field(default_factory=Level)
-    shapes: dict[str, Mix] = field(default_factory=dict)
+    shapes: Shapes = field(default_factory=Shapes)
     last_index: int = 0
 
 
@@ -81,24 +81,27 @@ class Lane(Struct, gc=False):
 
     def observe(self, seen: Observation, threshold: float) -> list[Probe]:
         """Complete the observation and count it. Returns the monitors that alarm."""
-        seen.index = self.count = self.count + 1
-        if seen.index % _GENERATION == 0:
+        seen.index = self.count = index = self.count + 1
+        if index % _GENERATION == 0:
             self._age()
         if (run := self.runs.get(seen.run)) is None:
-            older = self.older_runs.pop(seen.run, None)
-            run = self.runs[seen.run] = older or RunMarks()
+            run = self.runs[seen.run] = self.older_runs.pop(seen.run, None) or RunMarks()
         watch = None
         if seen.tool and not seen.invented:
             watch = self.tools.get(seen.tool) or self._watch(seen.tool)
-        self._judge_amounts(seen, watch)
+        if seen.latency is not None and watch is not None:
+            self._judge_latency(seen, seen.latency, watch)
+        if seen.tokens is not None:
+            self._judge_tokens(seen, seen.tokens)
 
-        known, bad = seen.known, seen.bad
-        seen.first, seen.third = known & ~run.once, known & MAIN & ~run.thrice
-        if bad:
-            seen.third_hits = bad & seen.third & run.twice
+        known = seen.known
+        seen.first = first = known & ~run.once
+        seen.third = third = known & MAIN & ~run.thrice
+        if bad := seen.bad:
+            seen.third_hits = bad & third & run.twice
             run.fail(bad)
         alarms: list[Probe] = []
-        if rates := self.rates.observe(seen, threshold):
+        if rates := self.rates.observe(seen, first, third, threshold):
             alarms += self._probes(rates, None)
         if self.canaries:
             self._observe_canaries(seen, threshold, alarms)
@@ -106,7 +109,9 @@ class Lane(Struct, gc=False):
             seen.shapes = None
         else:
             self._observe_tool(seen, run, watch, threshold, alarms)
-        if seen.transition:
+        if seen.transition in run.transitions:
+            seen.transition = ""
+        elif seen.transition:
             self._observe_transition(seen, run, threshold, alarms)
         self.history.add(seen)
         return alarms
@@ -116,76 +121,57 @@ class Lane(Struct, gc=False):
 
     def mix_of(self, probe: Probe) -> Mix:
         if probe.tool is not None:
-            return self.tools[probe.tool].shapes[probe.parameter]
+            return self.tools[probe.tool].shapes.mix(probe.parameter)
         return self.tool_mix if probe.metric == TOOL_MIX.name else self.state_mix
 
-    def _judge_amounts(self, seen: Observation, watch: ToolWatch | None) -> None:
-        """Latency is compared with the same tool's, and tokens with those at the same place in a run."""
-        held = self.rates.held
-        if (latency := seen.latency) is not None and watch is not None:
-            self.latency.add(latency, held & LATENCY)
-            if (high := watch.latency.add(latency, (held | watch.rates.held) & LATENCY)) is not None:
-                seen.known |= LATENCY
-                seen.bad |= LATENCY * high
-        if (tokens := seen.tokens) is not None:
-            self.tokens.add(tokens, held & TOKENS)
-            if (high := self.tokens_by_place[seen.bucket].add(tokens, held & TOKENS)) is not None:
-                seen.known |= TOKENS
-                seen.bad |= TOKENS * high
+    def _judge_latency(self, seen: Observation, latency: float, watch: ToolWatch) -> None:
+        """It is compared with the same tool's."""
+        held = self.rates.held & LATENCY
+        self.latency.add(latency, held)
+        if (high := watch.latency.add(latency, held | watch.rates.held & LATENCY)) is not None:
+            seen.known |= LATENCY
+            if high:
+                seen.bad |= LATENCY
+
+    def _judge_tokens(self, seen: Observation, tokens: float) -> None:
+        """They are compared with those at the same place in a run."""
+        held = self.rates.held & TOKENS
+        self.tokens.add(tokens, held)
+        if (high := self.tokens_by_place[seen.bucket].add(tokens, held)) is not None:
+            seen.known |= TOKENS
+            if high:
+                seen.bad |= TOKENS
 
     def _observe_tool(
         self, seen: Observation, run: RunMarks, watch: ToolWatch, threshold: float, alarms: list[Probe]
     ) -> None:
-        failed = run.tools.get(seen.tool)
+        tool, bad = seen.tool, seen.bad
+        failed = run.tools.get(tool)
         watch.last_index = seen.index
-        seen.first_for_tool = seen.known & ~(failed or 0) & ~OF_TURNS
-        if rates := watch.rates.observe(seen, threshold):
-            alarms += self._probes(rates, seen.tool)
+        seen.first_for_tool = first = seen.known & ~(OF_TURNS | (failed or 0))
+        if rates := watch.rates.observe(seen, first, 0, threshold):
+            alarms += self._probes(rates, tool)
         if failed is None and len(run.tools) < _MAX_TOOLS_IN_RUN:
-            run.tools[seen.tool] = seen.bad
-            if seen.shapes is not None and self._observe_first_use(
-                seen, seen.shapes, watch, threshold, alarms
-            ):
-                return
+            run.tools[tool] = bad
+            if seen.shapes is not None:
+                if self.tool_mix.add(tool, seen.bucket):
+                    alarms += self._judge(self.tool_mix, TOOL_MIX, threshold)
+                for parameter in watch.shapes.add(seen.shapes):
+                    mix, shared = watch.shapes.mix(parameter), threshold * _TYPICAL_PARAMETERS
+                    alarms += self._judge(mix, ARGUMENT_SHAPE, shared, tool, parameter)
+                if watch.shapes.unusual:
+                    return
         else:
             seen.shapes = None
-            if seen.bad and failed is not None:
-                run.tools[seen.tool] = failed | seen.bad
-        if not seen.bad:
+            if bad and failed is not None:
+                run.tools[tool] = failed | bad
+        if not bad:
             # Only a call that could become an example keeps its arguments.
             seen.arguments = ""
-
-    def _observe_first_use(
-        self,
-        seen: Observation,
-        shapes: dict[str, str],
-        watch: ToolWatch,
-        threshold: float,
-        alarms: list[Probe],
-    ) -> bool:
-        """Returns whether any argument has an unusual shape."""
-        if self.tool_mix.add(seen.tool, seen.bucket):
-            alarms += self._judge(self.tool_mix, TOOL_MIX, threshold)
-        unusual = False
-        for parameter, shape in shapes.items():
-            if (mix := watch.shapes.get(parameter)) is None:
-                if len(watch.shapes) >= _MAX_PARAMETERS:
-                    continue
-                mix = watch.shapes[parameter] = Mix(30, usual=shape)
-            if shape != mix.usual:
-                unusual = True
-            if mix.add(shape):
-                alarms += self._judge(
-                    mix, ARGUMENT_SHAPE, threshold * _TYPICAL_PARAMETERS, seen.tool, parameter
-                )
-        return unusual
 
     def _observe_transition(
         self, seen: Observation, run: RunMarks, threshold: float, alarms: list[Probe]
     ) -> None:
-        if seen.transition in run.transitions:
-            seen.transition = ""
-            return
         run.transitions.append(seen.transition)
         if self.state_mix.add(seen.transition, seen.bucket):
             found = self._judge(self.state_mix, STATE_MIX, threshold)
@@ -195,7 +181,7 @@ class Lane(Struct, gc=False):
         for canary in self.canaries:
             if seen.deployment[canary.dimension] == canary.value:
                 canary.last_index = seen.index
-                if rates := canary.rates.observe(seen, threshold) & ~self.rates.held:
+                if rates := canary.rates.observe(seen, seen.first, seen.third, threshold) & ~self.rates.held:
                     alarms += self._probes(rates, None)
                 if canary.rates.count == _CANARY_CALLS:
                     self.canaries = [other for other in self.canaries if other is not canary]
@@ -225,6 +211,6 @@ class Lane(Struct, gc=False):
                 tool: watch
                 for tool, watch in self.tools.items()
                 if watch.rates.held
-                or any(mix.held for mix in watch.shapes.values())
+                or any(mix.held for mix in watch.shapes.mixes.values())
                 or (watch.rates.count > 2 and self.count - watch.last_index < _GENERATION)
             }

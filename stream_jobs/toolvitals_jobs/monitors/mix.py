@@ -13,6 +13,7 @@ _MAX_CATEGORIES: Final = 256
 _RISES: Final = (1.7, 4.0, 20.0)
 _FALLS: Final = (0.55, 0.1)
 _TRIALS_PER_CATEGORY: Final = 8
+_NEVER: Final = 2**31
 
 
 class Category(Struct, array_like=True, gc=False):
@@ -38,18 +39,29 @@ class Mix(Struct, array_like=True, gc=False):
     calm: bool = False
     """There is a long baseline and no sign of change, so blocks can be longer."""
 
-    def add(self, name: str, bucket: int = 0) -> bool:
-        """Count one use. True when a block is ready to be judged."""
+    @property
+    def room(self) -> int:
+        """How many more uses make a block that is ready to be judged."""
+        size = len(self.categories)
+        if size < 2 or self.held:
+            return _NEVER
+        return _TRIALS_PER_CATEGORY * size * (3 if self.calm else 1) - self.fresh
+
+    def add(self, name: str, bucket: int = 0, times: int = 1) -> bool:
+        """Count a use. True when a block is ready to be judged."""
         categories = self.categories
-        if name != self.usual and len(categories) == 1:
-            self._absorb()
-        if self.held or (category := categories.get(name) or self._open(name)) is None:
-            return False
-        category.fresh[bucket] += 1
-        self.fresh = fresh = self.fresh + 1
         size = len(categories)
-        # With one category there is nothing to judge.
-        return size > 1 and fresh >= _TRIALS_PER_CATEGORY * size * (3 if self.calm else 1)
+        if size == 1 and name != self.usual:
+            self._absorb()
+        if self.held:
+            return False
+        if (category := categories.get(name)) is None:
+            if (category := self._open(name)) is None:
+                return False
+            size = len(categories)
+        category.fresh[bucket] += times
+        self.fresh = fresh = self.fresh + times
+        return size > 1 and fresh >= _TRIALS_PER_CATEGORY * size and self.room <= 0
 
     def judge(self, threshold: float) -> list[tuple[str, bool]]:
         """The categories that have changed, the clearest first, each with whether it fell."""

@@ -1,6 +1,5 @@
 """What the monitors keep of a call, a turn, or a turn with its first call. Rows change, so this is a copy."""
 
-from operator import attrgetter
 from typing import Final
 
 from msgspec import Struct
@@ -11,7 +10,6 @@ from toolvitals_jobs.monitors.chart import bucket_of
 from toolvitals_store.rows import CallRow, TurnRow
 
 DEPLOYMENT: Final = ("model", "prompt_version", "release", "fingerprint", "provider", "variant")
-_deployment = attrgetter(*DEPLOYMENT)
 _MAX_TEXT: Final = 200
 _OF_EVERY_CALL: Final = metrics.RETRIES | metrics.OVERUSE
 _BITS: Final = (
@@ -77,7 +75,7 @@ def of_call(call: CallRow, *, judged: bool = True) -> Observation:
         call.id,
         call.run,
         call.tool,
-        _deployment(call),
+        (call.model, call.prompt_version, call.release, call.fingerprint, call.provider, call.variant),
         call.depth,
         call.tools_offered,
         call.context_tokens,
@@ -117,7 +115,8 @@ def of_label(call: CallRow) -> Observation:
 
 
 def of_turn(turn: TurnRow, at_call: int) -> Observation:
-    place = at_call, turn.time_ms / 1000, turn.id, turn.run, "", _deployment(turn), turn.depth
+    deployment = turn.model, turn.prompt_version, turn.release, turn.fingerprint, turn.provider, turn.variant
+    place = at_call, turn.time_ms / 1000, turn.id, turn.run, "", deployment, turn.depth
     seen = Observation(*place, turn.tools_offered, None, bucket_of(turn.step))
     add_turn(seen, turn)
     if findings.REFUSAL in turn.findings:

@@ -9,13 +9,11 @@ from msgspec import Struct, field
 from toolvitals_jobs.monitors.detector import RunAwareDetector
 from toolvitals_jobs.monitors.metrics import RATES, TOOL_SHARE, positions
 from toolvitals_jobs.monitors.observation import Observation
-from toolvitals_jobs.monitors.tally import Tally
+from toolvitals_jobs.monitors.tally import CAPACITY, Tally, trial
 from toolvitals_jobs.monitors.windows import RateWindow
 
 _BLOCK: Final = 100
-_TALLIED: Final = 2 * _BLOCK
-"""A tally holds at most 255."""
-_WIDTH: Final = 16
+_TALLIED: Final = CAPACITY // _BLOCK * _BLOCK
 _LEAST_KNOWN: Final = 50
 
 
@@ -27,37 +25,39 @@ class Scope(Struct, gc=False):
     started: int = 0
     held: int = 0
     """The rates that are in an open incident. They neither alarm nor learn."""
-    block: dict[int, int] = field(default_factory=dict)
-    """How often each pair of `known` and `bad` came since the windows last slid."""
+    failures: dict[int, int] = field(default_factory=dict)
+    """By rate, since the windows last slid."""
     count: int = 0
+    slides_at: int = 1
     version: int = 0
     """Rises whenever a window or a baseline has changed."""
     tally: Tally = field(default_factory=Tally)
 
-    def observe(self, seen: Observation, threshold: float) -> int:
-        """Returns the rates that alarm. `threshold` is that of a monitor with all of the false alarms."""
-        if seen.known & ~self.started:
-            self._start(seen.known)
-        key, block = seen.known << _WIDTH | seen.bad, self.block
-        block[key] = block.get(key, 0) + 1
-        self.count = count = self.count + 1
-        if count % _BLOCK == 0 or (count < 300 and (count < 10 or count % 10 == 0)):
-            self._fold()
-            if count % _TALLIED == 0:
-                self._hand_over_all()
+    def observe(self, seen: Observation, first: int, third: int, threshold: float) -> int:
+        """Count a trial in these charts, and give the rates that alarm.
 
-        live = ~self.held
-        first, third = (
-            (seen.first_for_tool & live, 0) if self.of_tool else (seen.first & live, seen.third & live)
-        )
-        self.tally.add(first, third, seen.bucket)
+        `threshold` is that of a monitor with all of the false alarms.
+        """
+        known, bad = seen.known, seen.bad
+        if known & ~self.started:
+            self._start(known)
+        if self.held:
+            first, third = first & ~self.held, third & ~self.held
+        self.tally.packed += trial(known, first, third, seen.bucket)
+        if bad:
+            for at in positions(bad):
+                self.failures[at] = self.failures.get(at, 0) + 1
+        self.count += 1
+        if self.count == self.slides_at:
+            self._slide()
+        if not bad:
+            return 0
         alarms = 0
-        if hits := seen.bad & first | seen.third_hits & third:
-            for at in positions(hits):
-                share = TOOL_SHARE if self.of_tool else RATES[at].share
-                is_third = not first >> at & 1
-                self._hand_over(at, is_third)
-                alarms |= self.detectors[at].hit(seen.bucket, is_third, threshold / share) << at
+        for at in positions(bad & first | seen.third_hits & third):
+            share = TOOL_SHARE if self.of_tool else RATES[at].share
+            is_third = not first >> at & 1
+            self._hand_over(at, is_third)
+            alarms |= self.detectors[at].hit(seen.bucket, is_third, threshold / share) << at
         return alarms
 
     def learn(self, observations: Iterable[Observation], rates: int, sign: int = 1) -> None:
@@ -112,7 +112,7 @@ class Scope(Struct, gc=False):
         self.started |= rates
 
     def _hand_over(self, at: int, third: bool) -> None:
-        if any(trials := self.tally.take(at, third)):
+        if any(trials := self.tally.take_chart(at, third)):
             detector = self.detectors[at]
             (detector.third if third else detector.first).count(trials)
 
@@ -122,16 +122,17 @@ class Scope(Struct, gc=False):
             if not self.of_tool:
                 self._hand_over(at, True)
 
+    def _slide(self) -> None:
+        count = self.count
+        # A young scope slides more often, so that its first figures show early.
+        self.slides_at = count + (1 if count < 10 else 10 if count < 3 * _BLOCK else _BLOCK)
+        self._fold()
+        if count % _TALLIED == 0:
+            self._hand_over_all()
+
     def _fold(self) -> None:
-        counts, failures = [0] * len(RATES), [0] * len(RATES)
-        for key, times in self.block.items():
-            known, bad = divmod(key, 1 << _WIDTH)
-            for at in positions(known):
-                counts[at] += times
-            for at in positions(bad):
-                failures[at] += times
-        for at, window in self.windows.items():
-            if counts[at]:
-                window.add(counts[at], failures[at], held=bool(self.held >> at & 1))
-        self.block = {}
+        for at, count in enumerate(self.tally.take_windows()):
+            if count:
+                self.windows[at].add(count, self.failures.get(at, 0), held=bool(self.held >> at & 1))
+        self.failures = {}
         self.version += 1

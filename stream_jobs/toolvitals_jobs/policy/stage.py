@@ -69,7 +69,7 @@ class PolicyStage(Observer):
     def on_settled(self, call: CallRow) -> None:
         if call.policy_applied or call.policy_held_out:
             self._measure(call)
-        if call.answered and (call.failed or self._state.health):
+        if (call.failed or (call.ran_as or call.tool) in self._state.health) and call.answered:
             self._follow_health(call)
             self._touch()
 
