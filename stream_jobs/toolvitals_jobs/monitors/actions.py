@@ -63,7 +63,7 @@ def _forget_run(run: str, state: State) -> None:
     kept += [inquiry.case.onset for inquiry in state.drift.inquiries.values()]
     _blank(kept + ([state.rhythm.last] if state.rhythm.last else []), run)
     for lane in state.lanes.values():
-        lane.history.rewrite(_blank(lane.history.read(), run))
+        lane.history.rewrite(_blank(lane.history.read().observations(), run))
     for examples in (
         *(inquiry.case.examples for inquiry in state.drift.inquiries.values()),
         *(streak.examples for streak in state.outages.streaks.values()),

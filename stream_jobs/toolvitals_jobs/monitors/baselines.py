@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from toolvitals_jobs.monitors.causes import Slice
 from toolvitals_jobs.monitors.lane import Canary, Lane
 from toolvitals_jobs.monitors.metrics import (
     AMOUNTS,
@@ -61,7 +62,7 @@ def restart(lane: Lane, probe: Probe, evidence: float = 0.0) -> None:
 
 def relearn(lane: Lane, since: int, *, metric: str | None = None, tool: str | None = None) -> None:
     """Make what came from index `since` on the baseline. Monitors in an open incident keep theirs."""
-    recent = [seen for seen in lane.history.read() if seen.index >= since]
+    recent = lane.history.read().split(since)[1].observations()
     by_tool: dict[str | None, list[Observation]] = {None: recent}
     for seen in recent:
         by_tool.setdefault(seen.tool, []).append(seen)
@@ -95,13 +96,13 @@ def start_canary(lane: Lane, change: Change) -> None:
         lane.canaries.remove(idlest)
     dimension, rates = DEPLOYMENT.index(change.dimension), Scope()
     end = lane.history.pinned or lane.count + 1
-    before = [o for o in lane.history.read() if o.deployment[dimension] == change.previous and o.index < end]
+    before = Slice(change.dimension, change.previous).of(lane.history.read().split(end)[0])
     by_floor: dict[int, int] = {}
     for at, metric in enumerate(RATES):
         floor = lane.floors.get(metric.name, 0)
         by_floor[floor] = by_floor.get(floor, 0) | 1 << at
     for floor, bits in by_floor.items():
-        rates.learn((seen for seen in before if seen.index >= floor), bits)
+        rates.learn(before.split(floor)[1].observations(), bits)
     rates.restart(MAIN, _HEAD_START)
     lane.canaries.append(Canary(dimension, change.value, rates, lane.count))
 
@@ -129,4 +130,6 @@ def _monitors(lane: Lane) -> Iterator[Probe]:
     yield from (Probe(lane.name, mix.name) for mix in (TOOL_MIX, STATE_MIX))
     for tool, watch in lane.tools.items():
         yield from (Probe(lane.name, RATES[at].name, tool) for at in watch.rates.detectors)
-        yield from (Probe(lane.name, ARGUMENT_SHAPE.name, tool, parameter) for parameter in watch.shapes.mixes)
+        yield from (
+            Probe(lane.name, ARGUMENT_SHAPE.name, tool, parameter) for parameter in watch.shapes.mixes
+        )

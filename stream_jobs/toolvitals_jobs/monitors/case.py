@@ -1,7 +1,6 @@
 """One open drift incident: its running figures, and the evidence that it is over."""
 
 from math import log
-from statistics import fmean
 from typing import Final, Literal
 
 from msgspec import Struct, field
@@ -83,8 +82,9 @@ class Case(Struct, gc=False):
         healing = Healing.between(study.gated, study.rates)
         named = study.slices, study.parameter, study.error_kind
         case = cls(study.probe, study.third, *named, study.onset, study.levels[0], healing, 100 / share)
-        case.typical_before = fmean(event and case._is_typical(seen) for seen, event in study.before)
-        for seen, event in study.after:
+        earlier = study.before.where(study.before.events).observations()
+        case.typical_before = sum(map(case._is_typical, earlier)) / len(study.before)
+        for seen, event in zip(study.after.observations(), study.after.events.tolist(), strict=True):
             case._count(seen, event)
         return case
 
@@ -111,9 +111,8 @@ class Case(Struct, gc=False):
                 if part.dimension not in DEPLOYMENT:
                     return False
                 deployed = False
-        if not (outcome := self.probe.outcomes((seen,))):
+        if (event := self.probe.outcome(seen)) is None:
             return False
-        event = outcome[0][1]
         if deployed:
             self.others_in_a_row = 0
             self._count(seen, event)
@@ -200,7 +199,7 @@ class Case(Struct, gc=False):
         healing.events += event
         if self.probe.bit & AMOUNTS and len(healing.amounts) < _MAX_AMOUNTS:
             healing.amounts.append(seen.amount(self.probe.bit))
-        for _, hit in self.probe.gated((seen,), self.third):
+        if (hit := self.probe.gated_outcome(seen, self.third)) is not None:
             healing.evidence += -healing.loss if hit else healing.gain
         if healing.evidence <= 0 or (self.recovered and healing.events > healing.ceiling * healing.trials):
             healing.evidence, healing.trials, healing.events, healing.amounts = 0.0, 0, 0, []

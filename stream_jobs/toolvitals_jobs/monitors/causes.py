@@ -1,17 +1,14 @@
 """Which slice of the traffic explains a change. Everything here works on gated trials."""
 
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress
-from operator import attrgetter, itemgetter
-from typing import Any, Final, NamedTuple
+from typing import Final
 
+import numpy as np
 from msgspec import Struct
 
-from toolvitals_jobs.monitors.contrast import Contrast, likelihood, split
+from toolvitals_jobs.monitors.contrast import Contrast, likelihood
 from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
-from toolvitals_jobs.monitors.probe import Point
+from toolvitals_jobs.monitors.trials import Column, Mask, Trials, field
 from toolvitals_store.incidents import Cause, Change
 
 CONTEXT: Final[dict[str, tuple[int, ...]]] = {
@@ -22,19 +19,24 @@ CONTEXT: Final[dict[str, tuple[int, ...]]] = {
 """These slices are `at least this much`."""
 
 
-class _Reader(NamedTuple):
-    """In two steps, so that Python code runs once for each distinct value, not for each call."""
-
-    fields: Callable[[Observation], Any]
-    value: Callable[[Any], object] = lambda field: field
+def _deployed(at: int) -> Callable[[Observation], str]:
+    return lambda seen: seen.deployment[at]
 
 
-_READERS: Final = {
-    "tool": _Reader(attrgetter("tool", "invented"), lambda pair: None if pair[1] else pair[0]),
-    "turn_depth": _Reader(attrgetter("depth"), lambda depth: depth + 1),
-    "tools_offered": _Reader(attrgetter("tools_offered")),
-    "context_tokens": _Reader(attrgetter("context_tokens")),
-    **{name: _Reader(attrgetter("deployment"), itemgetter(at)) for at, name in enumerate(DEPLOYMENT)},
+def _coded(name: str) -> Column:
+    read = _NAMES[name]
+    return Column(name, lambda seen: hash(read(seen)))
+
+
+_NAMES: Final[dict[str, Callable[[Observation], str]]] = {
+    "tool": lambda seen: "" if seen.invented else seen.tool,
+    **{name: _deployed(at) for at, name in enumerate(DEPLOYMENT)},
+}
+COLUMNS: Final = {
+    **{name: _coded(name) for name in _NAMES},
+    "turn_depth": Column("turn_depth", lambda seen: seen.depth + 1),
+    "tools_offered": Column("tools_offered", lambda seen: seen.tools_offered or 0),
+    "context_tokens": Column("context_tokens", lambda seen: seen.context_tokens or 0),
 }
 
 _BENEFIT_OF_DOUBT: Final = 6.5
@@ -56,47 +58,48 @@ class Slice(Struct, frozen=True, array_like=True):
     """Set for a new value. Having no past, it is compared with what came before it."""
 
     def __contains__(self, seen: Observation) -> bool:
-        read, value = _READERS[self.dimension]
-        return self.takes(value(read(seen)))
+        if isinstance(self.value, int):
+            return COLUMNS[self.dimension].read(seen) >= self.value
+        return _NAMES[self.dimension](seen) == self.value
 
-    def of(self, points: Sequence[Point]) -> list[Point]:
-        """The points that are in the slice."""
-        read, value = _READERS[self.dimension]
-        fields = list(map(read, map(itemgetter(0), points)))
-        taken = {field for field in set(fields) if self.takes(value(field))}
-        return list(compress(points, map(taken.__contains__, fields)))
+    def among(self, trials: Trials) -> Mask:
+        values = trials[COLUMNS[self.dimension]]
+        return values >= self.value if isinstance(self.value, int) else values == hash(self.value)
+
+    def of(self, trials: Trials) -> Trials:
+        return trials.where(self.among(trials))
 
     def cause(self) -> Cause:
         value = f"{self.value}+" if isinstance(self.value, int) else self.value
         return Cause(dimension=self.dimension, value=value, first_seen=self.first_seen)
 
-    def takes(self, value: object) -> bool:
-        if isinstance(self.value, int):
-            return isinstance(value, int) and value >= self.value
-        return value == self.value
 
-
-def slices(points: Sequence[Point], onset: int, dimension: str) -> Iterator[tuple[Slice, Contrast]]:
-    samples = [sample for side in split(points, onset) for sample in (side, filter(itemgetter(1), side))]
-    read, value_of = _READERS[dimension]
-    counts: dict[object, list[int]] = {}
-    for at, sample in enumerate(samples):
-        for field, count in Counter(map(read, map(itemgetter(0), sample))).items():
-            counts.setdefault(value_of(field), [0] * len(samples))[at] += count
-    if dimension not in CONTEXT:
-        yield from ((Slice(dimension, str(value)), Contrast(*row)) for value, row in counts.items() if value)
+def slices(trials: Trials, onset: int, dimension: str) -> Iterator[tuple[Slice, Contrast]]:
+    # 0 and 1 are before the onset, 2 and 3 from it on; the odd ones are events.
+    kinds = 2 * (trials.indexes >= onset) + trials.events
+    values = trials[COLUMNS[dimension]]
+    if dimension in CONTEXT:
+        for least in CONTEXT[dimension]:
+            if (inside := values >= least).any():
+                yield Slice(dimension, least), _contrast(*np.bincount(kinds[inside], minlength=4).tolist())
         return
-    for least in CONTEXT[dimension]:
-        part = Slice(dimension, least)
-        if rows := [row for value, row in counts.items() if part.takes(value)]:
-            yield part, Contrast(*map(sum, zip(*rows, strict=True)))
+    _, firsts, groups = np.unique(values, return_index=True, return_inverse=True)
+    counts = np.bincount(4 * groups + kinds, minlength=4 * len(firsts)).reshape(-1, 4).tolist()
+    # In order of appearance: that of the hashes differs between processes.
+    for first, row in sorted(zip(firsts.tolist(), counts, strict=True)):
+        if name := _NAMES[dimension](trials.at(first)):
+            yield Slice(dimension, name), _contrast(*row)
 
 
-def best_slice(points: Sequence[Point], onset: int, dimensions: Sequence[str], margin: float) -> Slice | None:
+def _contrast(passes_before: int, events_before: int, passes: int, events: int) -> Contrast:
+    return Contrast(passes_before + events_before, events_before, passes + events, events)
+
+
+def best_slice(trials: Trials, onset: int, dimensions: Sequence[str], margin: float) -> Slice | None:
     """The slice that changed while the rest did not, if that fits clearly better than a change all over."""
-    whole, best = Contrast.at(points, onset), None
+    whole, best = Contrast.at(trials, onset), None
     for dimension in dimensions:
-        for candidate, part in slices(points, onset, dimension):
+        for candidate, part in slices(trials, onset, dimension):
             if (gain := _gain(part, whole)) > margin:
                 best, margin = candidate, gain
     return best
@@ -106,41 +109,36 @@ def spreads_beyond(part: Contrast, whole: Contrast) -> bool:
     return (whole - part).score > CLEAR and part.excess < EXPLAINS * whole.excess
 
 
-def new_values(points: Sequence[Point], score: float, onset: int, changes: Sequence[Change]) -> list[Change]:
+def new_values(trials: Trials, score: float, onset: int, changes: Sequence[Change]) -> list[Change]:
     """The deployments that explain the change about as well as its likeliest onset does."""
     scored = []
-    hits = [seen for seen, hit in points if hit]
     for change in changes[-_MAX_TRIED:]:
-        at, value = DEPLOYMENT.index(change.dimension), change.value
-        place = bisect_left(points, change.at_call, key=lambda point: point[0].at_call)
-        if not 0 < place < len(points):
+        place = int(trials[field("at_call")].searchsorted(change.at_call))
+        if not 0 < place < len(trials):
             continue
-        before = [seen for seen in hits if seen.index < points[place][0].index]
-        later = hits[len(before) :]
-        if not (events := sum(seen.deployment[at] == value for seen in later)):
+        before, after = trials.where(slice(place)), trials.where(slice(place, None))
+        new = Slice(change.dimension, change.value).among(after)
+        own, rest = (Contrast.between(before, after.where(chosen)) for chosen in (new, ~new))
+        if not own.events:
             continue
-        trials = [seen.deployment[at] for seen, _ in points[place:]].count(value)
-        own = Contrast(place, len(before), trials, events)
-        whole = Contrast(place, len(before), len(points) - place, len(later))
-        rest = Contrast(place, len(before), whole.trials - trials, whole.events - events)
+        whole = Contrast.between(before, after)
         # A few failures just before a deployment pull the likeliest onset towards them.
-        lead_in = sum(seen.index >= onset for seen in before)
-        fits = own.score > score - _BENEFIT_OF_DOUBT or 0 < lead_in <= min(_BURST, 2 * events)
+        lead_in = before.split(onset)[1].event_count
+        fits = own.score > score - _BENEFIT_OF_DOUBT or 0 < lead_in <= min(_BURST, 2 * own.events)
         if fits and own.score > CLEAR and (rest.score <= CLEAR or own.excess >= EXPLAINS * whole.excess):
             scored.append((own.score, change))
     best = max((score for score, _ in scored), default=0.0)
     return [change for score, change in scored if score > best - 1]
 
 
-def subtype(points: Sequence[Point], onset: int, field: str) -> str:
+def subtype(trials: Trials, onset: int, name: str) -> str:
     """The parameter or kind of error that accounts for the extra failures, if one does."""
-    whole = Contrast.at(points, onset)
+    whole = Contrast.at(trials, onset)
     weight = whole.trials / max(whole.trials_before, 1)
     excess: dict[str, float] = {}
-    for seen, hit in points:
-        if hit:
-            value = getattr(seen, field)
-            excess[value] = excess.get(value, 0.0) + (1 if seen.index >= onset else -weight)
+    for seen in trials.where(trials.events).observations():
+        value = getattr(seen, name)
+        excess[value] = excess.get(value, 0.0) + (1 if seen.index >= onset else -weight)
     best = max(excess, key=excess.__getitem__, default="")
     return best if best and excess[best] >= EXPLAINS * whole.excess else ""
 

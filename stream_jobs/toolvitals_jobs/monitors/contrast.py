@@ -1,29 +1,23 @@
 """Two samples of trials side by side, and the point in a stream where they differ most."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
 from math import log
-from operator import itemgetter
 from typing import Final
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
-from toolvitals_jobs.monitors.probe import Point
+from toolvitals_jobs.monitors.trials import Numbers, Trials
 
 _MIN_BEFORE: Final = 20
-_event = itemgetter(1)
-
-
-def split(points: Sequence[Point], onset: int) -> tuple[Sequence[Point], Sequence[Point]]:
-    place = bisect_left(points, onset, key=lambda point: point[0].index)
-    return points[:place], points[place:]
+_LEAST_RATE: Final = 1e-9
 
 
 def likelihood(events: float, trials: float, rate: float | None = None) -> float:
     """The log-likelihood of a sample at this rate, or at its own."""
     if not trials:
         return 0.0
-    rate = min(max(events / trials if rate is None else rate, 1e-9), 1 - 1e-9)
+    rate = min(max(events / trials if rate is None else rate, _LEAST_RATE), 1 - _LEAST_RATE)
     return events * log(rate) + (trials - events) * log(1 - rate)
 
 
@@ -34,12 +28,12 @@ class Contrast(Struct, frozen=True, array_like=True):
     events: int = 0
 
     @classmethod
-    def between(cls, before: Sequence[Point], after: Sequence[Point]) -> "Contrast":
-        return cls(len(before), sum(map(_event, before)), len(after), sum(map(_event, after)))
+    def between(cls, before: Trials, after: Trials) -> "Contrast":
+        return cls(len(before), before.event_count, len(after), after.event_count)
 
     @classmethod
-    def at(cls, points: Sequence[Point], onset: int) -> "Contrast":
-        return cls.between(*split(points, onset))
+    def at(cls, trials: Trials, onset: int) -> "Contrast":
+        return cls.between(*trials.split(onset))
 
     @property
     def before(self) -> float:
@@ -71,15 +65,23 @@ class Contrast(Struct, frozen=True, array_like=True):
         )
 
 
-def best_split(points: Sequence[Point]) -> tuple[float, int]:
+def best_split(trials: Trials) -> tuple[float, int]:
     """The score of the likeliest rise, and the index of the observation at which it began."""
-    places = [place for place, (_, hit) in enumerate(points) if hit]
-    best, onset, previous = 0.0, 0, -2
-    for earlier, place in enumerate(places):
-        # A rise is likeliest to begin where a stretch of events does.
-        if place >= _MIN_BEFORE and place > previous + 1:
-            score = Contrast(place, earlier, len(points) - place, len(places) - earlier).score
-            if score > best:
-                best, onset = score, points[place][0].index
-        previous = place if place >= _MIN_BEFORE else previous
-    return best, onset
+    places = np.flatnonzero(trials.events)
+    # A rise is likeliest to begin where a stretch of events does.
+    begins = (places == _MIN_BEFORE) | (places > _MIN_BEFORE) & (np.diff(places, prepend=-2) > 1)
+    earlier, before = np.flatnonzero(begins), places[begins]
+    later, after = len(places) - earlier, len(trials) - before
+    rises = later * before > earlier * after
+    if not rises.any():
+        return 0.0, 0
+    fits = np.where(rises, _likelihoods(earlier, before) + _likelihoods(later, after), -np.inf)
+    onset = trials.at(before[fits.argmax()]).index
+    score = Contrast.at(trials, onset).score
+    return (score, onset) if score > 0 else (0.0, 0)
+
+
+def _likelihoods(events: Numbers, trials: Numbers) -> NDArray[np.float64]:
+    rates = np.clip(events / trials, _LEAST_RATE, 1 - _LEAST_RATE)
+    fits: NDArray[np.float64] = events * np.log(rates) + (trials - events) * np.log(1 - rates)
+    return fits

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Final
 
+import numpy as np
 from msgspec import Struct, field
 
 from toolvitals_jobs.monitors import baselines, joining
@@ -16,6 +17,7 @@ from toolvitals_jobs.monitors.observation import Observation
 from toolvitals_jobs.monitors.probe import Probe
 from toolvitals_jobs.monitors.settings import DetectionSettings
 from toolvitals_jobs.monitors.study import Study, matters, study
+from toolvitals_jobs.monitors.trials import TOOL, Trials
 from toolvitals_store.incidents import Change, Recovery, Signal
 
 _MAX_OPEN: Final = 12
@@ -121,10 +123,11 @@ class Drift:
             elif lane.history.pinned is None:
                 # The next change is to be compared with normal times.
                 end = case.healing.since if case.recovered and name == case.probe.lane else lane.count + 1
-                lane.history.rewrite([o for o in lane.history.read() if not earliest <= o.index < end])
+                everything = lane.history.read().observations()
+                lane.history.rewrite([seen for seen in everything if not earliest <= seen.index < end])
         self.ledger.resolve(incident_id, time, recovery)
 
-    def _take(self, signal: Study, seen: Observation, history: list[Observation]) -> None:
+    def _take(self, signal: Study, seen: Observation, history: Trials) -> None:
         inquiries = self.state.inquiries
         incident_id = next(self._related(signal, seen.at_call), None)
         if incident_id is None and len(inquiries) >= _MAX_OPEN:
@@ -150,7 +153,7 @@ class Drift:
             if joining.related(signal, at_call, case, detected) and not joining.would_hide(signal, case):
                 yield incident_id
 
-    def _corroborate(self, incident_id: str, first: Study, at_call: int, history: list[Observation]) -> bool:
+    def _corroborate(self, incident_id: str, first: Study, at_call: int, history: Trials) -> bool:
         """Look for failures behind the first signal now, since the alert is sent only once."""
         lane = self.lanes[first.probe.lane]
         found, case = False, Case.of(first, first.onset.index)
@@ -168,11 +171,11 @@ class Drift:
                 found = True
         return found
 
-    def _join(self, incident_id: str, signal: Study, history: list[Observation]) -> None:
+    def _join(self, incident_id: str, signal: Study, history: Trials) -> None:
         inquiry, incident = self.state.inquiries[incident_id], self.ledger.open[incident_id]
         probe, onset = signal.probe, signal.onset.index
         lane = self.lanes[probe.lane]
-        baselines.hold(lane, probe, [seen for seen in history if seen.index >= onset])
+        baselines.hold(lane, probe, history.split(onset)[1].observations())
         inquiry.probes.append(probe)
         inquiry.onsets[lane.name] = min(onset, inquiry.onsets.get(lane.name, onset))
         self._pin(lane)
@@ -217,7 +220,7 @@ class Drift:
         ][-_MAX_CHANGES:] or incident.changes
         self.ledger.touch(incident)
 
-    def _bearing(self, history: list[Observation], probe: Probe, incident_id: str = "") -> list[Observation]:
+    def _bearing(self, history: Trials, probe: Probe, incident_id: str = "") -> Trials:
         """What bears on a monitor: not an earlier baseline, nor a tool that has an incident of its own."""
         floor = self.lanes[probe.lane].floors.get(probe.metric, 0)
         taken = {
@@ -228,8 +231,10 @@ class Drift:
             and inquiry.case.tool != probe.tool
         }
         if taken and (incident_id or probe.tool):
-            history = [seen for seen in history if seen.tool not in taken]
-        return [seen for seen in history if seen.index >= floor] if floor else history
+            history = history.where(
+                ~np.isin(history[TOOL], [hash(tool) for tool in taken if tool is not None])
+            )
+        return history.split(floor)[1]
 
     def _pin(self, lane: Lane) -> None:
         onsets = (inquiry.onsets.get(lane.name) for inquiry in self.state.inquiries.values())

@@ -8,6 +8,7 @@ import zstandard
 from msgspec import Struct, field, msgpack
 
 from toolvitals_jobs.monitors.observation import Observation
+from toolvitals_jobs.monitors.trials import Block, Trials
 
 _CHUNK: Final = 256
 _MAX_CHUNKS: Final = 28
@@ -16,9 +17,9 @@ _decode = msgpack.Decoder(tuple[Observation, ...]).decode
 
 
 @lru_cache(_MAX_CHUNKS + 4)
-def _unseal(chunk: bytes) -> tuple[Observation, ...]:
+def _unseal(chunk: bytes) -> Block:
     """Alarms come in bursts, and each reads the same history. What is sealed is never changed."""
-    return _decode(zstandard.decompress(chunk))
+    return Block(_decode(zstandard.decompress(chunk)))
 
 
 class History(Struct, gc=False):
@@ -35,11 +36,8 @@ class History(Struct, gc=False):
             self._seal()
         self.latest.append(seen)
 
-    def read(self) -> list[Observation]:
-        sealed: list[Observation] = []
-        for _, chunk in self.chunks:
-            sealed += _unseal(chunk)
-        return sealed + self.latest
+    def read(self) -> Trials:
+        return Trials.of([*(_unseal(chunk) for _, chunk in self.chunks), Block(self.latest[:])])
 
     def rewrite(self, observations: Sequence[Observation]) -> None:
         self.chunks, self.latest = [], []

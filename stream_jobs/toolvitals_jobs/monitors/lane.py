@@ -85,7 +85,8 @@ class Lane(Struct, gc=False):
         if index % _GENERATION == 0:
             self._age()
         if (run := self.runs.get(seen.run)) is None:
-            run = self.runs[seen.run] = self.older_runs.pop(seen.run, None) or RunMarks()
+            older = self.older_runs.pop(seen.run, None)
+            run = self.runs[seen.run] = older or RunMarks()
         watch = None
         if seen.tool and not seen.invented:
             watch = self.tools.get(seen.tool) or self._watch(seen.tool)

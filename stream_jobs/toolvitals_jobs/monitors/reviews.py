@@ -11,9 +11,10 @@ from toolvitals_jobs.monitors.lane import Lane
 from toolvitals_jobs.monitors.ledger import MAX_EXAMPLES, example
 from toolvitals_jobs.monitors.metrics import MAIN, METRICS, RATES, SELECTION, positions
 from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
-from toolvitals_jobs.monitors.probe import Point, Probe
+from toolvitals_jobs.monitors.probe import Probe
 from toolvitals_jobs.monitors.study import study
 from toolvitals_jobs.monitors.trend import Trend
+from toolvitals_jobs.monitors.trials import Trials
 
 BLOCK: Final = 32
 _MIN_TRIALS: Final = 4
@@ -52,17 +53,17 @@ def find_patterns(lane: Lane, seen: Observation, drift: Drift, reported: list[st
     if not due or detector is None or sum(detector.first.events) < _PATTERN_FAILURES or lane.history.pinned:
         return
     probe, history = Probe(lane.name, RATES[0].name), lane.history.read()
-    points = probe.gated(history, third=False)
+    trials = probe.gated(history, third=False)
     for dimension in ("turn_depth", "tools_offered"):
-        if dimension in reported or (part := _weakest(points, dimension)) is None:
+        if dimension in reported or (part := _weakest(trials, dimension)) is None:
             continue
         outcomes = probe.outcomes(history)
         inside = part.of(outcomes)
-        rates = Contrast.between([point for point in outcomes if point[0] not in part], inside)
+        rates = Contrast.between(outcomes.where(~part.among(outcomes)), inside)
         if rates.after - rates.before < drift.settings.min_points / 100:
             continue
         reported.append(dimension)
-        failures = [other for other, failed in inside if failed]
+        failures = inside.where(inside.events).observations()
         notice = drift.ledger.draft("pattern", probe.metric, failures[0], seen)
         notice.title = (
             f"Selection is worse{wording.context([part])}: wrong or unknown tool in "
@@ -76,9 +77,9 @@ def find_patterns(lane: Lane, seen: Observation, drift: Drift, reported: list[st
         drift.ledger.mention(notice)
 
 
-def _weakest(points: list[Point], dimension: str) -> Slice | None:
-    whole, best, least = Contrast.at(points, 0), None, _PATTERN_EVIDENCE
-    for candidate, part in slices(points, 0, dimension):
+def _weakest(trials: Trials, dimension: str) -> Slice | None:
+    whole, best, least = Contrast.at(trials, 0), None, _PATTERN_EVIDENCE
+    for candidate, part in slices(trials, 0, dimension):
         rest = whole - part
         contrast = Contrast(rest.trials, rest.events, part.trials, part.events)
         if contrast.score > least and contrast.after >= _PATTERN_RATIO * contrast.before:
@@ -88,9 +89,7 @@ def _weakest(points: list[Point], dimension: str) -> Slice | None:
 
 def _improved(lane: Lane, probe: Probe, seen: Observation, drift: Drift) -> None:
     floor = lane.floors.get(probe.metric, 0)
-    found = study(
-        probe, [other for other in lane.history.read() if other.index >= floor], drift.changes.deployments
-    )
+    found = study(probe, lane.history.read().split(floor)[1], drift.changes.deployments)
     if found is None or found.gated.score < 2 * CLEAR or not found.matters(drift.settings):
         return
     # From now on, going back to the old rate is a regression.

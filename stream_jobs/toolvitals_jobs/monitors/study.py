@@ -8,6 +8,7 @@ from typing import Final
 from toolvitals.findings import TOOL_ERROR
 from toolvitals_jobs.monitors.causes import (
     CLEAR,
+    COLUMNS,
     CONTEXT,
     Slice,
     best_slice,
@@ -27,8 +28,9 @@ from toolvitals_jobs.monitors.metrics import (
     SELECTION,
 )
 from toolvitals_jobs.monitors.observation import DEPLOYMENT, Observation
-from toolvitals_jobs.monitors.probe import Point, Probe
+from toolvitals_jobs.monitors.probe import Probe
 from toolvitals_jobs.monitors.settings import DetectionSettings
+from toolvitals_jobs.monitors.trials import TOOL, Trials, field
 from toolvitals_jobs.monitors.windows import p95
 from toolvitals_store.incidents import Change
 
@@ -48,8 +50,8 @@ class Study:
     parameter: str
     error_kind: str
     gated: Contrast
-    before: list[Point]
-    after: list[Point]
+    before: Trials
+    after: Trials
     """Every trial in the slices since the onset."""
 
     @property
@@ -65,7 +67,8 @@ class Study:
         """Before and after: shares of failures, or for latency and tokens the amounts."""
         if self.probe.bit & AMOUNTS:
             before, after = (
-                [seen.amount(self.probe.bit) for seen, _ in side] for side in (self.before, self.after)
+                [seen.amount(self.probe.bit) for seen in side.observations()]
+                for side in (self.before, self.after)
             )
             return level(self.probe, before), level(self.probe, after)
         rates = self.rates
@@ -89,7 +92,7 @@ def level(probe: Probe, amounts: Sequence[float]) -> float:
     return p95(amounts) if probe.bit == LATENCY else fmean(amounts)
 
 
-def study(probe: Probe, history: Sequence[Observation], changes: Sequence[Change]) -> Study | None:
+def study(probe: Probe, history: Trials, changes: Sequence[Change]) -> Study | None:
     """None when the history shows no rise."""
     options = [_Search(probe, history, third=False)]
     if probe.bit & MAIN and probe.tool is None and not probe.falling:
@@ -111,58 +114,55 @@ def study(probe: Probe, history: Sequence[Observation], changes: Sequence[Change
     return search.conclude(history)
 
 
-def _varying(history: Sequence[Observation]) -> list[str]:
-    columns = zip(*{seen.deployment for seen in history}, strict=True)
-    return [name for name, values in zip(DEPLOYMENT, columns, strict=True) if len(set(values)) > 1]
+def _varying(history: Trials) -> list[str]:
+    return [name for name in DEPLOYMENT if ((values := history[COLUMNS[name]]) != values[0]).any()]
 
 
 class _Search:
-    def __init__(self, probe: Probe, history: Sequence[Observation], *, third: bool) -> None:
+    def __init__(self, probe: Probe, history: Trials, *, third: bool) -> None:
         self.probe, self.third = probe, third
         self.slices: list[Slice] = []
-        self.points = everything = probe.gated(history, third)
+        self.trials = everything = probe.gated(history, third)
         self.new_since: int | None = None
         if probe.tool is not None:
             self.slices = [Slice("tool", probe.tool)]
-            self.points = [point for point in everything if point[0].tool == probe.tool]
-        self.score, self.onset = best_split(self.points)
+            self.trials = everything.where(everything[TOOL] == hash(probe.tool))
+        self.score, self.onset = best_split(self.trials)
         if probe.tool is not None and spreads_beyond(
-            Contrast.at(self.points, self.onset), Contrast.at(everything, self.onset)
+            Contrast.at(self.trials, self.onset), Contrast.at(everything, self.onset)
         ):
             # This tool was only the first to show it.
-            self.slices, self.points = [], everything
+            self.slices, self.trials = [], everything
             self.score, self.onset = best_split(everything)
 
     def find_new(self, changes: Sequence[Change]) -> None:
-        if self.new_since is not None or not self.points:
+        if self.new_since is not None or not self.trials:
             return
-        if found := new_values(self.points, self.score, self.onset, changes):
+        if found := new_values(self.trials, self.score, self.onset, changes):
             self.new_since = since = min(change.at_call for change in found)
             new = [Slice(change.dimension, change.value, change.time) for change in found]
-            before = [point for point in self.points if point[0].at_call < since]
-            after = [point for point in self.points if point[0].at_call >= since]
+            earlier = self.trials[field("at_call")] < since
+            after = ~earlier
             for part in new:
-                after = part.of(after)
-            if after:
-                self.onset = min(seen.index for seen, _ in after)
-                self.points = [point for point in before if point[0].index < self.onset] + after
-                self.score = Contrast.at(self.points, self.onset).score
+                after &= part.among(self.trials)
+            if after.any():
+                self.onset = self.trials.where(after).at(0).index
+                self.trials = self.trials.where(after | earlier & (self.trials.indexes < self.onset))
+                self.score = Contrast.at(self.trials, self.onset).score
                 self.slices += new
 
     def narrow(self, dimensions: Sequence[str], margin: float) -> None:
         if not dimensions or any(part.dimension in dimensions for part in self.slices):
             return
-        if part := best_slice(self.points, self.onset, dimensions, margin):
+        if part := best_slice(self.trials, self.onset, dimensions, margin):
             self.slices.append(part)
-            self.points = part.of(self.points)
-            if self.new_since is None and (split := best_split(self.points))[0]:
+            self.trials = part.of(self.trials)
+            if self.new_since is None and (split := best_split(self.trials))[0]:
                 self.score, self.onset = split
 
-    def conclude(self, history: Sequence[Observation]) -> Study | None:
+    def conclude(self, history: Trials) -> Study | None:
         probe, onset = self.probe, self.onset
-        outcomes = probe.outcomes(history)
-        before = [point for point in outcomes if point[0].index < onset]
-        after = outcomes[len(before) :]
+        before, after = probe.outcomes(history).split(onset)
         for part in self.slices:
             after = part.of(after)
             if part.first_seen is None:
@@ -172,8 +172,8 @@ class _Search:
             return None
         parameter, kind = probe.parameter, ""
         if probe.bit & (SELECTION | PARAMETERS | ERRORS) and not probe.falling:
-            parameter = subtype(self.points, onset, "parameter") if probe.bit != SELECTION else ""
-            kind = subtype(self.points, onset, "error_kind")
+            parameter = subtype(self.trials, onset, "parameter") if probe.bit != SELECTION else ""
+            kind = subtype(self.trials, onset, "error_kind")
         kind = "" if kind == TOOL_ERROR else kind
-        gated = Contrast.at(self.points, onset)
-        return Study(probe, self.third, after[0][0], self.slices, parameter, kind, gated, before, after)
+        gated = Contrast.at(self.trials, onset)
+        return Study(probe, self.third, after.at(0), self.slices, parameter, kind, gated, before, after)
