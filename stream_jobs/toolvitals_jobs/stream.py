@@ -37,7 +37,10 @@ class Stream:
     def process(self, events: Sequence[Event], now: float, rows: Rows) -> None:
         for event in events:
             try:
-                self._take(event, now, rows)
+                if event.kind == "call":
+                    self.runs.call(event, now)
+                else:
+                    self._take_other(event, now, rows)
             except Exception:
                 # Raised on every replay, it would stop the agent's stream for good.
                 logging.getLogger("toolvitals").exception("a %s event could not be processed", event.kind)
@@ -67,10 +70,8 @@ class Stream:
         for name in self._observers.keys() & saved.observers.keys():
             self._observers[name].restore(saved.observers[name])
 
-    def _take(self, event: Event, now: float, rows: Rows) -> None:
-        if event.kind == "call":
-            self.runs.call(event, now)
-        elif event.kind == "turn":
+    def _take_other(self, event: Event, now: float, rows: Rows) -> None:
+        if event.kind == "turn":
             self.runs.turn(event, now)
         elif event.kind == "result":
             self.runs.result(event, now)
@@ -84,7 +85,7 @@ class Stream:
             self._action(event, now, rows)
         elif event.kind == "effect":
             rows.effects.append(_effect_row(event, now))
-        else:
+        elif event.kind == "loss":
             rows.losses.append(_loss_row(event, now))
 
     def _tools(self, event: ToolsEvent, now: float, rows: Rows) -> None:

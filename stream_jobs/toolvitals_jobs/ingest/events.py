@@ -1,9 +1,9 @@
 """Decoding events that come from outside. One bad event is reported and never costs the rest."""
 
 import json
-from collections.abc import Iterable
+import sys
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Final
+from typing import Annotated, Any, Final, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -12,6 +12,7 @@ from toolvitals.collect.judge import Judge
 from toolvitals.events import EVENT_VERSION, Event
 from toolvitals_jobs.ingest.raw_calls import RawCallEvent, judge_raw_call
 
+T = TypeVar("T")
 _INCOMING: Final[TypeAdapter[Event | RawCallEvent]] = TypeAdapter(
     Annotated[Event | RawCallEvent, Field(discriminator="kind")]
 )
@@ -28,14 +29,28 @@ class Decoded:
     """The body itself, where it can enter the log as it is."""
 
 
-def decode_events(body: bytes, judge: Judge) -> Decoded:
+class TooManyEvents(ValueError):
+    pass
+
+
+def decode_events(body: bytes, judge: Judge, limit: int = sys.maxsize) -> Decoded:
     """Decode a JSON array of events, one event, or JSON Lines. Raises ValueError for any other body."""
     try:
         events = wire.decode(body)
-        return Decoded(events, len(events), payload=body)
     except (ValueError, RecursionError):
-        decoded = Decoded()
-    for index, item in enumerate(_items(body)):
+        return _decode_each(_at_most(limit, _items(body)), judge)
+    return Decoded(_at_most(limit, events), len(events), payload=body)
+
+
+def _at_most(limit: int, items: list[T]) -> list[T]:
+    if len(items) > limit:
+        raise TooManyEvents(f"the request holds over {limit:,} events: send smaller batches")
+    return items
+
+
+def _decode_each(items: list[Any], judge: Judge) -> Decoded:
+    decoded = Decoded()
+    for index, item in enumerate(items):
         try:
             if isinstance(item, ValueError):
                 raise item
@@ -75,7 +90,7 @@ def events_schema() -> dict[str, Any]:
     }
 
 
-def _items(body: bytes) -> Iterable[Any]:
+def _items(body: bytes) -> list[Any]:
     """Decoded values, with the error in the place of a line that is not JSON.
 
     The standard parser takes NaN and lone surrogates, so that they cost only the event that holds them.
@@ -85,7 +100,7 @@ def _items(body: bytes) -> Iterable[Any]:
         return value if isinstance(value, list) else [value]
     lines = [line for line in body.splitlines() if line.strip()]
     if len(lines) > 1 and isinstance(_loads(lines[0]), dict):
-        return map(_loads, lines)
+        return list(map(_loads, lines))
     cause = f": {value}" if isinstance(value, ValueError) else ""
     raise ValueError(f"expected a JSON array of events, or JSON Lines{cause}")
 

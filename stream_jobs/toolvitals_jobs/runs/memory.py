@@ -2,12 +2,14 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Final
 
 from toolvitals.wire import Event
 from toolvitals_jobs.runs.run import Run, SavedRun
 
 IDLE_SECONDS: Final = 3_600
+_time_ms = attrgetter("time_ms")
 
 
 class RunMemory:
@@ -71,7 +73,7 @@ class RunMemory:
                 return
             self.discard(run.id)
             self.at_hand[run.id] = run
-            self.forgotten_until_ms = max(self.forgotten_until_ms, 0, *(row.time_ms for row in run.rows()))
+            self.forgotten_until_ms = max(self.forgotten_until_ms, 0, *map(_time_ms, run.rows()))
             yield run
 
     def discard(self, run_id: str) -> None:

@@ -22,12 +22,14 @@ class SavedRun(Struct, array_like=True):
 
 
 class Turn:
-    __slots__ = ("calls", "depth", "row")
+    __slots__ = ("calls", "depth", "failed", "row")
 
     def __init__(self, depth: int) -> None:
         self.depth = depth
         self.row: TurnRow | None = None
         self.calls: list[CallRow] = []
+        self.failed = False
+        """Any of its calls has."""
 
 
 class Run:
@@ -45,8 +47,8 @@ class Run:
         self.dominant: list[str] = []
         self.seen = 0.0
         self.size = 1
-        self.troubled = False
-        """Something has failed or been refused. Most runs never need the search for a recovery."""
+        self.failed_tools: set[str] = set()
+        """Those with a failure anywhere in the run. A call to any other is no retry."""
 
     @property
     def began_ms(self) -> float:
@@ -74,8 +76,18 @@ class Run:
         turn.row = row
         if row.state:
             self.refusals.setdefault(row.step, []).append(row)
-            self.troubled = True
         self.size += 1
+
+    def note_failure(self, row: CallRow) -> None:
+        self.failed_tools.add(row.tool)
+        self.turns[row.turn].failed = True
+
+    def follows_trouble(self, row: CallRow) -> bool:
+        """False for most calls, which so need no search for what they recover from."""
+        if row.tool in self.failed_tools or self.refusals:
+            return True
+        before = self.history.before(row.step) if self.failed_tools else None
+        return before is not None and self.turns[before.turn].failed
 
     def latest_state(self) -> str:
         steps = self.history.steps
@@ -114,8 +126,9 @@ class Run:
         for step, call in enumerate(sorted(saved.calls, key=lambda row: row.seq)):
             # A run that was resumed after it had been forgotten has numbered its calls from 0 again.
             call.step = step
-            run.troubled |= call.failed
             run.add_call(call, run.turns[call.turn])
+            if call.failed:
+                run.note_failure(call)
         if saved.early:
             run.early = cast(list[ResultEvent | LabelEvent], wire.decode(saved.early))
         run.seen, run.dominant = saved.seen, saved.dominant

@@ -147,7 +147,7 @@ class RunStage:
         self.memory.size += 1
         self._changed_calls[key] = row
 
-        if run.troubled and run.history.is_retry(row):
+        if row.tool in run.failed_tools and run.history.is_retry(row):
             add_findings(row, _RETRY)
         uses = run.history.by_tool[row.tool]
         row.overused = len(uses) > 1 and uses[-2].overused
@@ -158,7 +158,7 @@ class RunStage:
             self._restate(run, overused)
         if row.failed:
             # Whatever its result, and one may never come.
-            run.troubled = True
+            run.note_failure(row)
             self._check_storm(run, row, row)
         if row.findings or row.overused:
             self._restate(run, row)
@@ -207,11 +207,12 @@ class RunStage:
     def _answer(self, run: Run, row: CallRow, outcome: Outcome) -> None:
         del run.waiting[row.id]
         add_outcome(row, outcome)
+        recovers = not row.failed and run.follows_trouble(row)
         if row.failed:
-            run.troubled = True
-        elif run.troubled:
+            run.note_failure(row)
+        elif recovers:
             self._recover(run, row)
-        self._settle(run, row)
+        self._settle(run, row, recovers)
 
     def _recover(self, run: Run, success: CallRow) -> None:
         failures = repaired_by(run, success)
@@ -228,14 +229,19 @@ class RunStage:
             if not row.settled:
                 self._settle(run, row)
 
-    def _settle(self, run: Run, row: CallRow) -> None:
+    def _settle(self, run: Run, row: CallRow, recovers: bool = False) -> None:
         row.settled = True
-        self._check_storm(run, row, row)
-        # Results can come in any order, so this one may be what a later call's storm was missing.
-        for later in run.history.steps[row.step + 1 : row.step + _LONGEST_STORM]:
-            if later.settled and self._check_storm(run, later, row):
-                self._restate(run, later)
-        self._restate(run, row)
+        if row.failed or len(run.history.by_tool[row.tool]) >= STORM_REPEATS:
+            self._check_storm(run, row, row)
+        if row.step + 1 < len(run.calls):
+            # Results can come in any order, so this one may be what a later call's storm was missing.
+            for later in run.history.steps[row.step + 1 : row.step + _LONGEST_STORM]:
+                if later.settled and self._check_storm(run, later, row):
+                    self._restate(run, later)
+        if recovers or row.findings or row.in_storm or row.state != "precise":
+            self._restate(run, row)
+        else:
+            self._touch(row)
         for observer in self._observers:
             observer.on_settled(row)
         if row.failed:

@@ -25,7 +25,7 @@ def state_of(run: Run, call: CallRow, habits: Habits) -> str:
             return "param_hallucination"
     if call.in_storm or call.overused:
         return "over_invocation"
-    if call.answered and not call.failed and run.troubled:
+    if call.answered and not call.failed and run.follows_trouble(call):
         if repaired_by(run, call):
             return "self_repair"
         if call.route and habits.is_novel(call.route):

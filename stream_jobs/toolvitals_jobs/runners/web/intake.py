@@ -1,9 +1,9 @@
 """The routes that write: events, spans and actions. Each answers only once the log holds them."""
 
 import asyncio
+import re
 import uuid
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import cache
 from typing import Any, Final
 
@@ -18,7 +18,7 @@ from starlette.responses import JSONResponse, Response
 
 from toolvitals.digests import digest_text
 from toolvitals.wire import LossEvent
-from toolvitals_jobs.ingest.events import Decoded, decode_events, events_schema
+from toolvitals_jobs.ingest.events import Decoded, TooManyEvents, decode_events, events_schema
 from toolvitals_jobs.ingest.otlp import decode_request
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.runners import metrics
@@ -31,7 +31,7 @@ from toolvitals_jobs.settings import Settings
 _PROTOBUF: Final = "application/x-protobuf"
 _JSON_TYPES: Final = (JSON, "application/x-ndjson", "application/jsonl")
 _VALUES_PER_EVENT: Final = 40
-_split_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
 _schema = cache(events_schema)
 
 
@@ -51,8 +51,8 @@ class Intake:
 
     async def _events(self, request: Request) -> Response:
         def take(body: bytes) -> tuple[Decoded, Future[None] | None]:
-            self._check_count(body)
-            decoded = decode_events(body, self._judge)
+            self._check_size(body)
+            decoded = self._decode(body)
             if request.state.role < Role.OPERATOR and any(e.kind == "action" for e in decoded.events):
                 raise HTTPException(403, "action events need an operator's token")
             if decoded.rejected:
@@ -63,13 +63,13 @@ class Intake:
 
     async def _actions(self, request: Request) -> Response:
         def take(body: bytes) -> tuple[Decoded, Future[None] | None]:
-            self._check_count(body)
+            self._check_size(body)
             items = msgspec.json.decode(body, type=dict[str, Any] | list[dict[str, Any]])
             items = [items] if isinstance(items, dict) else items
             if any(item.get("kind") not in (None, "action", "label") for item in items):
                 raise ValueError("only actions and labels are taken here")
             items = [{"kind": "action", "id": uuid.uuid4().hex, **item} for item in items]
-            decoded = decode_events(msgspec.json.encode(items), self._judge)
+            decoded = self._decode(msgspec.json.encode(items))
             return decoded, self._submit(Record(0, 0, decoded.events))
 
         return await _receipt(*await self._bodies.decode(request, take))
@@ -97,20 +97,17 @@ class Intake:
     def _submit(self, record: Record, payload: bytes | None = None) -> Future[None] | None:
         return self._log.submit(record, payload or record.encode()) if record.events or record.spans else None
 
-    def _check_count(self, body: bytes) -> None:
+    def _check_size(self, body: bytes) -> None:
         """Millions of tiny values take far more memory than their bytes, so they are counted first."""
-        commas, count = body.count(b","), 0
-        if commas > _VALUES_PER_EVENT * max(self._max_events, 10_000):
+        separators = body.count(b",") + (0 if _ARRAY.match(body) else body.count(b"\n"))
+        if separators > _VALUES_PER_EVENT * max(self._max_events, 10_000):
             raise HTTPException(413, "the request holds too many values: send smaller batches")
-        if not body.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"["):
-            count = body.count(b"\n", 0, -1) + 1
-        elif commas >= self._max_events:
-            with suppress(msgspec.DecodeError):
-                count = len(_split_array(body.removeprefix(b"\xef\xbb\xbf")))
-        if count > self._max_events:
-            raise HTTPException(
-                413, f"the request holds over {self._max_events:,} events: send smaller batches"
-            )
+
+    def _decode(self, body: bytes) -> Decoded:
+        try:
+            return decode_events(body, self._judge, self._max_events)
+        except TooManyEvents as error:
+            raise HTTPException(413, str(error)) from None
 
 
 def rejection_count(decoded: Decoded, body: bytes) -> LossEvent:
