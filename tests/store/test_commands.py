@@ -5,6 +5,7 @@ import json
 import time
 
 import pytest
+import urllib3
 from click.testing import CliRunner
 
 from tests.alerts.receiver import Receiver
@@ -81,6 +82,31 @@ def test_an_export_can_be_compared_as_files(server, tmp_path):
     assert run("compare", file, file, "--fail-on", "different").exit_code == 0
     assert run("compare", file, tmp_path / "absent.jsonl").exit_code == 2
     assert run("export", "--agent", "absent", "--url", server.url).exit_code == 2
+
+
+def test_an_import_ends_when_its_calls_can_be_seen(server, tmp_path):
+    file = tmp_path / "events.json"
+    file.write_text(json.dumps(calls("imported", "m", 50)))
+    result = run("import", file, "--url", server.url)
+    assert (result.exit_code, result.stderr) == (0, "")
+    assert server.report(agent="imported", wait="false")["calls"] == 50
+
+
+@pytest.mark.parametrize(
+    ("status", "note"), [(403, "only an operator's token can wait"), (503, "accepted, but do not show yet")]
+)
+def test_an_import_that_cannot_wait_says_so_and_succeeds(tmp_path, monkeypatch, status, note):
+    def answer(pool, method, url, **options):
+        if method == "POST":
+            return urllib3.HTTPResponse(b'{"rejected": []}', status=200)
+        return urllib3.HTTPResponse(b'{"error": "no"}', status=status)
+
+    monkeypatch.setattr(urllib3.PoolManager, "request", answer)
+    file = tmp_path / "events.json"
+    file.write_text(json.dumps(calls("imported", "m", 1)))
+    result = run("import", file, "--url", f"http://127.0.0.1:{free_port()}")
+    assert result.exit_code == 0
+    assert note in result.stderr
 
 
 def test_a_storm_is_sent_listed_and_silenced(server, receiver):

@@ -10,6 +10,7 @@ import click
 import urllib3
 
 from toolvitals_jobs.cli import CommandError
+from toolvitals_jobs.cli.terminal import plain
 
 DEFAULT_URL: Final = "http://127.0.0.1:8787"
 # Posting again is safe: events have stable ids.
@@ -24,11 +25,16 @@ _RETRY: Final = urllib3.Retry(
 )
 
 
+class Refused(CommandError):
+    """The token does not allow this request."""
+
+
 class Server:
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self._headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         self._pool = urllib3.PoolManager(retries=_RETRY, timeout=urllib3.Timeout(connect=5, read=300))
+        self._sent_events = False
 
     def get(self, path: str, **params: Any) -> Any:
         return self._json(
@@ -39,7 +45,20 @@ class Server:
         """Send bytes that are already JSON, or a value."""
         data = gzip.compress(body if isinstance(body, bytes) else json.dumps(body).encode(), 1)
         headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
+        self._sent_events |= path == "/v1/events"
         return self._json(self.request("POST", path, body=data, headers=headers))
+
+    def settle(self) -> None:
+        """Wait until the events sent can be seen. They are safe already, so failing to is only noted."""
+        if not self._sent_events:
+            return
+        try:
+            # Every query first waits for the backlog, up to a minute. This is the cheapest.
+            self.request("GET", "/v1/incidents", fields={"until": "0"}, retries=False)
+        except Refused:
+            click.echo("They may take some seconds to show: only an operator's token can wait.", err=True)
+        except CommandError as error:
+            click.echo(f"They were accepted, but do not show yet: {error.message}", err=True)
 
     def request(
         self, method: str, path: str, headers: dict[str, str] | None = None, **options: Any
@@ -55,8 +74,10 @@ class Server:
                 f"cannot reach {self.url}: {cause.__cause__ or cause}. Start `toolvitals up`, or pass --url."
             ) from None
         if response.status >= 300:
-            hint = " Pass --token, or set TOOLVITALS_TOKEN." if response.status in (401, 403) else ""
-            raise CommandError(f"{self.url} answered {response.status}: {_error_text(response)}{hint}")
+            answer = plain(f"{self.url} answered {response.status}: {_error_text(response)}")
+            if response.status in (401, 403):
+                raise Refused(f"{answer}. Pass --token, or set TOOLVITALS_TOKEN.")
+            raise CommandError(answer)
         return response
 
     def _json(self, response: urllib3.BaseHTTPResponse) -> Any:
@@ -67,15 +88,17 @@ class Server:
 
 
 def server_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Adds --url and --token, and passes the command a `server`."""
+    """Adds --url and --token, and passes the command a `server`. It ends once what it sent can be seen."""
 
     @click.option(
         "--url", envvar="TOOLVITALS_URL", default=DEFAULT_URL, show_default=True, help="The server."
     )
     @click.option("--token", envvar="TOOLVITALS_TOKEN", help="Its token, if it asks for one.")
     @wraps(command)
-    def with_server(*args: Any, url: str, token: str | None, **options: Any) -> Any:
-        return command(*args, server=Server(url, token), **options)
+    def with_server(*args: Any, url: str, token: str | None, **options: Any) -> None:
+        server = Server(url, token)
+        command(*args, server=server, **options)
+        server.settle()
 
     return with_server
 
