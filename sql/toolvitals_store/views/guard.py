@@ -10,6 +10,7 @@ from toolvitals_store.views.window import Counts, Window
 
 class Breaker(Struct):
     tool: str
+    by_fleet: bool
     calls: int
     """Those that it turned away."""
     last: float
