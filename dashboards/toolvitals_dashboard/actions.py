@@ -40,11 +40,11 @@ def button(
     target: str,
     *,
     done: str,
-    help: str | None = None,
+    disabled: bool = False,
     type: Literal["primary", "secondary"] = "secondary",
 ) -> None:
     arguments = (agent, environment, action, target, done)
-    st.button(label, key=f"{action}-{target}", on_click=act, args=arguments, help=help, type=type)
+    st.button(label, key=f"{action}-{target}", on_click=act, args=arguments, disabled=disabled, type=type)
 
 
 def watching() -> bool:

@@ -13,27 +13,40 @@ QUIET = (
     "--disable-sync",
 )
 PATIENCE_MS = 120_000
+# Leaving a page, or stopping its server, cuts off whatever Streamlit was still loading.
+CUT_OFF = ("Failed to fetch", "Unable to preload CSS")
 
 
 # Not for the whole session: Playwright keeps an event loop running, which other tests cannot share.
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One for a module's tests, since a new tab takes seconds to load and compile Streamlit's scripts."""
     if not CHROMIUM:
         pytest.skip("no browser: put chromium on PATH")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        tab = browser.new_page(viewport={"width": 1440, "height": 800}, timezone_id="Asia/Shanghai")
+        tab.set_default_timeout(PATIENCE_MS)
+        yield tab
 
 
 @pytest.fixture
-def page(browser):
-    """A tab that fails its test on a script error, or a request that leaves this machine."""
-    faults = []
-    with browser.new_context(viewport={"width": 1440, "height": 800}, timezone_id="Asia/Shanghai") as context:
-        tab = context.new_page()
-        tab.set_default_timeout(PATIENCE_MS)
-        tab.on("pageerror", lambda error: faults.append(error))
-        local = ("http://127.0.0.1:", "data:", "blob:")
-        tab.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
-        yield tab
-    assert not faults
+def page(tab):
+    """The tab. It fails its test on a script error, or a request that leaves this machine."""
+    errors, requests = [], []
+
+    def note_error(error):
+        errors.append(error.message)
+
+    def note_request(request):
+        requests.append(request.url)
+
+    tab.on("pageerror", note_error)
+    tab.on("request", note_request)
+    yield tab
+    tab.remove_listener("pageerror", note_error)
+    tab.remove_listener("request", note_request)
+    tab.goto("about:blank")
+    assert [error for error in errors if not error.startswith(CUT_OFF)] == []
+    assert [url for url in requests if not url.startswith(("http://127.0.0.1:", "data:", "blob:"))] == []

@@ -1,5 +1,8 @@
 """Runs a page without a browser, on the store that `configure` was given."""
 
+from unittest import mock
+
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
 SCRIPT = """
@@ -12,7 +15,9 @@ open_page(next(page for page in PAGES if page.path == {path!r}))
 def run_page(path, **parameters):
     app = AppTest.from_string(SCRIPT.format(path=path), default_timeout=240)
     app.query_params.update(parameters)
-    app.run()
+    # Each app would search every installed package for components, which takes longer than the page.
+    with mock.patch.object(BidiComponentManager, "discover_and_register_components"):
+        app.run()
     assert not app.exception, app.exception
     _, _, fault = html_of(app).partition("The store cannot be read")
     assert not fault, fault

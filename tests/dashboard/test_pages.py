@@ -154,6 +154,7 @@ def test_a_run_with_only_a_refusal_can_be_found_and_read():
 
 def test_periods_can_be_compared():
     assert "B is worse" in text_of("compare", agent="live", by="period")
+    assert "all came within one minute" in text_of("compare", agent="burst", by="period")
 
 
 def test_an_action_is_sent_as_an_event(sent):

@@ -52,9 +52,10 @@ def _slices(scope: Scope, by: str) -> tuple[Filters, Filters] | None:
     return scope.filters.model_copy(update={by: a}), scope.filters.model_copy(update={by: b})
 
 
-def _periods(scope: Scope) -> tuple[Filters, Filters]:
-    since, until = scope.window.since, scope.window.until
-    middle = (since + until) // 120 * 60
+def _periods(scope: Scope) -> tuple[Filters, Filters] | None:
+    since, middle, until = scope.window.since, scope.window.middle(), scope.window.until
+    if middle is None and not address.get("a_to"):
+        return None
     a = {"since": moment("A from", "a_from", since), "until": moment("A to", "a_to", middle)}
     b = {"since": moment("B from", "b_from", middle), "until": moment("B to", "b_to", until)}
     return scope.filters.model_copy(update=a), scope.filters.model_copy(update=b)

@@ -69,14 +69,16 @@ def _buttons(incident: Incident, entries: list[Entry]) -> None:
         return
     agent = incident.agent, incident.environment
     with st.container(horizontal=True):
-        if incident.status == "open":
-            actions.button(
-                "Acknowledge", *agent, "acknowledge", incident.id, done="Acknowledged", type="primary"
-            )
-        if any(entry.status == "proposed" and guard.is_current(entry) for entry in entries):
-            actions.button(
-                "Enable the proposed correction", *agent, "enable_policy", incident.id, done="Enabled"
-            )
+        # Every button keeps its place, or a refresh would swap a menu that is open for its neighbour.
+        actions.button(
+            "Acknowledge",
+            *agent,
+            "acknowledge",
+            incident.id,
+            done="Acknowledged",
+            type="primary",
+            disabled=incident.status != "open",
+        )
         if incident.status == "silenced":
             st.button("End the silence", on_click=_silence, args=(incident, -DAY, "Alerts are back on"))
         else:
@@ -91,6 +93,10 @@ def _buttons(incident: Incident, entries: list[Entry]) -> None:
                 )
         else:
             actions.button("Resolve", *agent, "resolve", incident.id, done="Resolved")
+        if any(entry.status == "proposed" and guard.is_current(entry) for entry in entries):
+            actions.button(
+                "Enable the proposed correction", *agent, "enable_policy", incident.id, done="Enabled"
+            )
 
 
 def _silence(incident: Incident, seconds: int, done: str) -> None:

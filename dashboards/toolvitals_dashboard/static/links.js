@@ -2,7 +2,7 @@
 // A link that starts with "?" changes the selection and keeps the reader's place.
 function follow(event) {
   const link = event.composedPath().find((node) => node.matches?.("a[href^='./'], a[href^='?']"));
-  if (!link || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+  if (!link || event.defaultPrevented || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   const href = link.getAttribute("href");
   history.pushState({}, "", href);

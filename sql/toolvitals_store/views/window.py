@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Final, TypeVar
 
 import msgspec
@@ -43,6 +44,15 @@ class Window:
     @property
     def calls(self) -> int:
         return sum(calls for _, calls in self.activity)
+
+    def middle(self) -> int | None:
+        """The time that splits the calls most evenly. None if they all came within one minute."""
+        busy = [(start, calls) for start, calls in self.activity if calls] or self.activity
+        total, earlier = self.calls, accumulate(calls for _, calls in busy)
+        splits = (
+            (abs(2 * calls - total), start) for (start, _), calls in zip(busy[1:], earlier, strict=False)
+        )
+        return min(splits, default=(0, None))[1]
 
     def query(self, name: str, **parameters: Any) -> list[Counts]:
         unit = "hours" if self.grain == HOUR else "minutes"
@@ -88,8 +98,9 @@ def open_window(store: Store, filters: Filters) -> Window:
 
 def default_since(store: Store, filters: Filters, now: float) -> float | None:
     """The last day, week or month, whichever first has enough calls to show; otherwise everything."""
+    month = _window(store, filters.model_copy(update={"since": now - 30 * DAY}), HOUR)
     for span in (DAY, 7 * DAY, 30 * DAY):
-        recent = _window(store, filters.model_copy(update={"since": now - span}), HOUR)
+        recent = month.between(now - span)
         # A file without times arrives in one burst, and belongs with whatever older history came before it.
         if len(recent.activity) > 2 and recent.calls >= _ENOUGH_CALLS:
             return now - span
