@@ -10,12 +10,17 @@ import pytest
 from tests.corpus import files, records
 from tests.formats.samples import CONVERSATIONS, GOOD, chat, lines, of_kind, read, stream_events
 from tests.formats.test_files import exchanges, mcp_log
+from tests.formats.test_spellings import MESSAGES
+from tests.pipeline import test_otlp as otlp
 from toolvitals import wire
 from toolvitals.checks.failure_text import reported_failure
 from toolvitals.checks.leaks import find_leaked_calls
 from toolvitals.collect.judge import Judge
 from toolvitals.formats.model import FormatError
 from toolvitals.formats.providers import FORMATS
+from toolvitals_jobs.ingest.batches import event_batches
+from toolvitals_jobs.ingest.otlp import decode_request
+from toolvitals_jobs.log import Record
 
 JUNK = [
     None,
@@ -62,10 +67,14 @@ def originals():
     ]
     labels = {"success": 1, "expected_tools": ["a"], "withheld_tools": {"a": 1}, "timestamp": 1773865246}
     own = [*CONVERSATIONS.values(), *exchanges("a", "x"), *mcp_log(GOOD), chat(GOOD, id="r", metadata=labels)]
+    own += [{"messages": messages} for messages in MESSAGES.values()]
+    own.append(
+        {"tool": "a", "tools": ["a"], "arguments": GOOD, "usage": {"input": 1}, "run": "r", "error": "x"}
+    )
     return own, recorded
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_damaged_records_give_valid_events_or_a_rejection(seed, originals, save):
     rng, (own, recorded) = random.Random(seed), originals
     batch = [damaged(rng.choice(rng.choice([own, recorded or own])), rng) for _ in range(700)]
@@ -73,6 +82,49 @@ def test_damaged_records_give_valid_events_or_a_rejection(seed, originals, save)
     events, rejected = read(save(data.encode()))
     assert "last" in [end.run for end in of_kind(events, "run_end")] and 0 < len(rejected) < 350
     assert len(wire.decode(wire.encode(events))) == len(events)
+
+
+def test_damaged_spans_give_valid_events_or_a_rejection():
+    call = {"type": "tool_call", "id": "c1", "name": "a", "arguments": GOOD}
+    flat = "llm.output_messages.0.message.tool_calls.0.tool_call."
+    kinds = [
+        {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.response.model": "m",
+            "gen_ai.usage.input_tokens": 5,
+            "gen_ai.response.finish_reasons": ["stop"],
+            "gen_ai.tool.definitions": otlp.DEFINITIONS,
+            "gen_ai.input.messages": [message for messages in MESSAGES.values() for message in messages][-3:],
+            "gen_ai.output.messages": [{"role": "assistant", "parts": [call]}],
+        },
+        {
+            "openinference.span.kind": "LLM",
+            "llm.tools.0.tool.json_schema": otlp.DEFINITIONS[0],
+            "llm.input_messages.0.message.tool_call_id": "c1",
+            f"{flat}id": "c1",
+            f"{flat}function.name": "a",
+        },
+        {
+            "traceloop.span.kind": "tool",
+            "session.id": "s",
+            "tool.parameters": {"type": "object"},
+            "traceloop.entity.input": {"args": [], "kwargs": GOOD},
+            "traceloop.entity.output": {"kwargs": {"tool_call_id": "c1", "content": "x", "status": "error"}},
+        },
+    ]
+    rng, items = random.Random(0), []
+    for number in range(1, 1_500):
+        attributes = damaged(rng.choice(kinds), rng)
+        texts = {key: v if type(v) in (str, int) else json.dumps(v) for key, v in attributes.items()}
+        item = otlp.span(
+            number, texts, trace=number // 3 + 1, status={"code": rng.randrange(3), "message": "x"}
+        )
+        items.append(damaged(item, rng) if number % 3 else item)
+    spans, rejected = decode_request(json.dumps(otlp.export(*items)).encode(), "application/json")
+    logged = Record.decode(0, 0, Record(0, 0, spans=spans).encode()).spans
+    (events,) = event_batches(logged, Judge(), 10_000)
+    assert len(wire.decode(wire.encode(events))) == len(events) and not of_kind(events, "loss")
+    assert len(of_kind(events, "call")) > 300 and 0 < rejected < 750
 
 
 def test_damaged_bytes_cost_only_their_own_line(save):

@@ -50,6 +50,13 @@ def test_any_layout_gives_the_same_events(name, chunk, save, monkeypatch):
     assert runs(expected) == ["a", "b", "é"] and sum(progress) == len(SAVED[name])
 
 
+@pytest.mark.parametrize("name", ["array", "pretty array", "run together"])
+def test_valid_json_is_split_by_the_decoder_alone(name, save, monkeypatch):
+    monkeypatch.setattr(records, "_CHUNK", 7)
+    monkeypatch.delattr(records.Records, "_count_brackets")
+    assert runs(read(save(SAVED[name]))[0]) == ["a", "b", "é"]
+
+
 def test_standard_input(save, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN))))
     assert read("-") == read(save(CLEAN))

@@ -41,7 +41,7 @@ def part_result(kind, **fields):
 
 
 def ui(*parts):
-    return {"role": "assistant", "parts": parts}
+    return {"role": "assistant", "parts": list(parts)}
 
 
 def dumped(kind, **fields):
@@ -122,6 +122,12 @@ def test_flagged_failures_keep_their_message(messages, save):
     (call,) = of_kind(read(save(lines(*messages)))[0], "call")
     (finding,) = call.result.findings
     assert (finding.kind, finding.got) == ("tool_error", "缺货")
+
+
+@pytest.mark.parametrize("fields", [{"latency_ms": "1250.5"}, {"latency_ms": None, "duration_ms": 1250.5}])
+def test_latencies_as_tables_export_them(fields, save):
+    (call,) = of_kind(read(save(lines(CALL, RESULT | fields)))[0], "call")
+    assert call.result.latency_ms == 1250.5
 
 
 def test_each_step_of_a_ui_message_is_a_turn(save):

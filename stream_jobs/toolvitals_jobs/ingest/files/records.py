@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Final
 
+import msgspec
+
 from toolvitals.formats.model import FormatError
 from toolvitals.formats.values import Json, decode_body
 
@@ -19,6 +21,8 @@ _STRING: Final = rb'"(?:[^"\\\n]++|\\.)*+"'
 _SCALAR = re.compile(rb"(?:%s|[\w.+-]++)(?=\s*+[,\]])" % _STRING)
 # Up to the next bracket, or to a string that its line does not close.
 _NEXT_MARK = re.compile(rb'(?:[^"{}\[\]]++|%s)*+(?:([{\[])|([}\]])(\s*+\{)?|(")[^\n]*+\n)' % _STRING)
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class EndOfArray:
@@ -98,6 +102,20 @@ class Records:
             return error
 
     def _find_end(self) -> int | None:
+        """Where the object ends; None if that is beyond the buffer."""
+        end = len(self._buffer)
+        try:
+            _check_json(memoryview(self._buffer)[self._at :])
+        except (msgspec.DecodeError, RecursionError) as error:
+            # The decoder tells where a value ends only in its complaint about what follows.
+            if trailing := _TRAILING.search(str(error)):
+                end = self._at + int(trailing[1]) - 1
+            else:
+                return None if "truncated" in str(error) and not self._exhausted else self._count_brackets()
+        return self._buffer.rindex(b"}", self._at, end) + 1
+
+    def _count_brackets(self) -> int | None:
+        """Ten times slower than the decoder, but it also finds the end of JSON that is not valid."""
         at, depth = self._at, 0
         while mark := _NEXT_MARK.match(self._buffer, at):
             at, depth = mark.end(), depth + (1 if mark[1] else -1)

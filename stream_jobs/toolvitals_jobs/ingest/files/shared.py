@@ -19,6 +19,7 @@ RUN_KEYS: Final = ("run", "run_id", "conversation_id", "session_id", "thread_id"
 _SLICES: Final = ("agent", "environment", "model", "provider", "prompt_version", "release", "variant", "task")
 _KEPT_TOOL_BYTES: Final = 4 << 20
 _PROSE: Final = re.compile(r"\s\S+\s|[@，。？！]|[^\x00-\x7f]{12}")
+_DECIMAL: Final = re.compile(r"\d+(?:\.\d+)?")
 _TRUTH: Final = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 
 
@@ -121,5 +122,9 @@ def expected_tools(fields: Json) -> list[str] | None:
 
 
 def milliseconds(fields: Json) -> float | None:
-    value: Any = fields.get("latency_ms", fields.get("duration_ms"))
+    value: Any = fields.get("latency_ms")
+    if value is None:
+        value = fields.get("duration_ms")
+    if type(value) is str and _DECIMAL.fullmatch(value):
+        value = float(value)
     return value if type(value) in (int, float) and 0 <= value < 1e12 else None

@@ -70,7 +70,7 @@ class _Resource:
             "other",
             start / 1e9,
             (end if end > start else start) / 1e9,
-            release=self.release,
+            self.release,
         )
 
 

@@ -25,8 +25,8 @@ class Span(Struct, omit_defaults=True, gc=False):
     role: Literal["model", "tool", "other"]
     start: float
     end: float
-    conversation: str = ""
     release: str = ""
+    conversation: str = ""
     prompt_version: str = ""
     error: str | None = None
     """The message, where the span failed."""
