@@ -7,6 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from toolvitals.digests import digest_text
+from toolvitals.recent import keep
 from toolvitals.text import clean, to_json
 from toolvitals.wire import ActionEvent, EffectEvent, Event, LossEvent, ToolsEvent
 from toolvitals_jobs.observer import Observer
@@ -94,7 +95,7 @@ class Stream:
         seen = self._seen.get(name)
         if seen == today:
             return
-        self._remember(name, today)
+        keep(self._seen, name, today, _MAX_SEEN)
         time_ms = milliseconds(event.time, now)
         for tool in event.tools:
             text = to_json(dict(tool))
@@ -115,7 +116,7 @@ class Stream:
     def _action(self, event: ActionEvent, now: float, rows: Rows) -> None:
         if (name := f"action {event.id}") in self._seen:
             return
-        self._remember(name, 0)
+        keep(self._seen, name, 0, _MAX_SEEN)
         until_ms = None if event.until is None else milliseconds(event.until, now)
         time_ms = milliseconds(event.time, now)
         rows.actions.append(
@@ -135,11 +136,6 @@ class Stream:
             self.runs.memory.discard(event.target)
         for observer in self._observers.values():
             observer.on_action(event, time_ms / 1000)
-
-    def _remember(self, name: str, day: int) -> None:
-        self._seen[name] = day
-        if len(self._seen) > _MAX_SEEN:
-            del self._seen[next(iter(self._seen))]
 
 
 def _effect_row(event: EffectEvent, now: float) -> EffectRow:

@@ -90,6 +90,16 @@ def test_a_spool_outlasts_the_outage_and_the_collector(server, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_spooled_file_that_cannot_be_read_holds_nothing_up(server, tmp_path, caplog):
+    (tmp_path / "0-unreadable.batch.jsonl").mkdir()
+    (tmp_path / "1-good.batch.jsonl").write_text('{"kind": "call", "run": "r", "tool": "earlier"}\n')
+    toolvitals.init(url=server.url, spool=tmp_path)
+    toolvitals.tool(len)("abc")
+    assert toolvitals.flush()
+    assert [call["tool"] for call in server.of("call")] == ["earlier", "len"]
+    assert caplog.text.count("0-unreadable.batch.jsonl") == 1
+
+
 def test_a_spool_that_cannot_take_a_batch_counts_it(server, tmp_path):
     (tmp_path / f"other-{256 << 20}.draft").touch()
     server.answers.append((503, b""))

@@ -122,11 +122,11 @@ class Sender:
 
     def _deliver_spool(self) -> None:
         while self._spool and not self._closed and (paths := self._spool.batches()):
+            # Another process may be at the same file: ids are stable, so twice does no harm.
             for path in paths:
-                # Another process may be at the same file: ids are stable, so twice does no harm.
-                with suppress(FileNotFoundError):
-                    self._send(path.read_bytes().splitlines())
-                    path.unlink()
+                if events := self._spool.read(path):
+                    self._send(events)
+                self._spool.remove(path)
 
     def _next_batch(self) -> list[bytes]:
         with self._changed:

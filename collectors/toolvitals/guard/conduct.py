@@ -6,6 +6,7 @@ from typing import Final
 
 from toolvitals.checks.behaviour import MAX_CYCLE, History
 from toolvitals.findings import Finding
+from toolvitals.recent import keep
 
 # After a pause, asking again is no longer a loop: the world may have changed.
 STOP_SECONDS: Final = 120
@@ -52,10 +53,7 @@ class Conduct:
 
     def polled_for(self, tool: str, digest: str, now: float) -> float:
         """Seconds since this run began to poll with these arguments."""
-        began = self._polls[tool, digest] = self._polls.pop((tool, digest), now)
-        if len(self._polls) > _KEPT_POLLS:
-            del self._polls[next(iter(self._polls))]
-        return now - began
+        return now - keep(self._polls, (tool, digest), self._polls.get((tool, digest), now), _KEPT_POLLS)
 
     def failed_tools(self, now: float) -> set[str]:
         """What has failed lately, in the turns since one went well. Named as in a route."""

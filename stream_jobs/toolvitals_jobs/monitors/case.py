@@ -5,6 +5,7 @@ from typing import Final, Literal
 
 from msgspec import Struct, field
 
+from toolvitals.recent import keep
 from toolvitals_jobs.monitors import wording
 from toolvitals_jobs.monitors.causes import Slice
 from toolvitals_jobs.monitors.contrast import Contrast
@@ -185,9 +186,7 @@ class Case(Struct, gc=False):
         self.typical_events += typical
         if seen.run not in self.runs:
             self.runs_affected += 1
-            self.runs[seen.run] = None
-            if len(self.runs) > _MAX_RUNS:
-                del self.runs[next(iter(self.runs))]
+            keep(self.runs, seen.run, None, _MAX_RUNS)
             if typical and not self.probe.falling and len(self.examples) < MAX_EXAMPLES:
                 self.examples.append(seen)
 

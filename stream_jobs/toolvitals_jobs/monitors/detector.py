@@ -6,6 +6,7 @@ from typing import Final
 from msgspec import Struct
 from river.base import DriftDetector
 
+from toolvitals.recent import keep
 from toolvitals_jobs.monitors.chart import Chart, bucket_of
 
 THIRD_FACTOR: Final = 2.0
@@ -51,11 +52,9 @@ class RunAwareDetector(DriftDetector):
         """Take one call: `x` is true for a failure. With no `run`, the call is a run of its own."""
         if self._drift_detected:
             self.first, self.third, self._drift_detected = Chart(), Chart(), False
-        step, gate = self._runs.pop(run) if run in self._runs else (0, Gate())
+        step, gate = self._runs.get(run) or (0, Gate())
         if run is not None:
-            self._runs[run] = step + 1, gate
-            if len(self._runs) > _MAX_RUNS:
-                del self._runs[next(iter(self._runs))]
+            keep(self._runs, run, (step + 1, gate), _MAX_RUNS)
         bucket = bucket_of(step)
         self.first.pending[bucket] += not gate.once
         self.third.pending[bucket] += not gate.thrice

@@ -6,6 +6,7 @@ from typing import Final
 from msgspec import Struct, field
 
 from toolvitals.policy import Arm, Effect
+from toolvitals.recent import keep
 
 MIN_RUNS: Final = 10
 _OPEN_RUNS: Final = 500
@@ -24,10 +25,8 @@ class Tally(Struct):
     recent: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     def add(self, run: str, *, failed: bool, blocked: bool) -> None:
-        n, f = self.recent.pop(run, (0, 0))
-        self.recent[run] = (n + 1, f + failed)
-        if len(self.recent) > _OPEN_RUNS:
-            del self.recent[next(iter(self.recent))]
+        n, f = self.recent.get(run, (0, 0))
+        keep(self.recent, run, (n + 1, f + failed), _OPEN_RUNS)
         self.runs += n == 0
         self.calls += 1
         self.failures += failed

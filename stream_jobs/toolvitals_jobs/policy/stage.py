@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 import msgspec
 from msgspec import Struct, field
@@ -13,6 +13,7 @@ from toolvitals.checks.outline import Outline
 from toolvitals.findings import BAD_FORMAT, BAD_RESULT, RESULT_FAILURES, SCHEMA_VIOLATION
 from toolvitals.guard.hints import word_hint
 from toolvitals.policy import BREAKER, FALLBACK, HINT, MODEL, RULE, Policy
+from toolvitals.recent import keep
 from toolvitals.wire import ActionEvent, ToolsEvent
 from toolvitals_jobs.observer import Observer
 from toolvitals_jobs.policy.evidence import MAX_TRACKED, Health, Slips
@@ -27,8 +28,6 @@ _INDEX = re.compile(r"\[\d+\]")
 # Providers answer with the snapshot behind the name that was asked for.
 _SNAPSHOT = re.compile(r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|\d{3,4})")
 _METRICS_OF: Final = {BREAKER: ("tool_error_rate",), HINT: ("param_compliance", "argument_shape")}
-
-Value = TypeVar("Value")
 
 
 class _State(Struct):
@@ -56,7 +55,7 @@ class PolicyStage(Observer):
         for tool in event.tools:
             schema = msgspec.json.encode(tool.parameters)
             if len(schema) <= _MAX_SCHEMA_BYTES:
-                _remember(self._state.schemas, tool.name, schema.decode())
+                keep(self._state.schemas, tool.name, schema.decode(), MAX_TRACKED)
 
     def on_call(self, call: CallRow) -> None:
         if call.tool in self._state.calls:
@@ -123,7 +122,7 @@ class PolicyStage(Observer):
         outage = any(kind == BAD_RESULT or is_outage(keyword, got) for kind, _, keyword, _, got in failures)
         if not outage or ("unknown_tool" in call.findings and not call.ran_as):
             return
-        health = _remember(state.health, tool, state.health.get(tool) or Health())
+        health = keep(state.health, tool, state.health.get(tool) or Health(), MAX_TRACKED)
         time, lasts = self._time_of(call), self._settings.breaker_seconds
         if health.fail(time, call.run, self._settings.breaker_failures) or state.ledger.live(
             f"{BREAKER}:{tool}"
@@ -135,8 +134,8 @@ class PolicyStage(Observer):
         state, id = self._state, f"{HINT}:{call.tool}:{parameter}"
         if call.tool not in state.schemas:
             return
-        calls = _remember(state.calls, call.tool, state.calls.get(call.tool, 1))
-        slips = _remember(state.slips, id, state.slips.get(id) or Slips())
+        calls = keep(state.calls, call.tool, state.calls.get(call.tool, 1), MAX_TRACKED)
+        slips = keep(state.slips, id, state.slips.get(id) or Slips(), MAX_TRACKED)
         time = self._time_of(call)
         if not slips.add(time, call.run, calls, self._settings.hint_failures):
             return
@@ -258,12 +257,3 @@ def _is_model(answered: str, asked: str) -> bool:
     return answered == asked or (
         answered.startswith(asked) and bool(_SNAPSHOT.fullmatch(answered[len(asked) :]))
     )
-
-
-def _remember(table: dict[str, Value], key: str, value: Value) -> Value:
-    """Keep it as the newest, and forget the oldest past the bound."""
-    table.pop(key, None)
-    table[key] = value
-    if len(table) > MAX_TRACKED:
-        del table[next(iter(table))]
-    return value

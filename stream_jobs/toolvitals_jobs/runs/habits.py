@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from toolvitals.checks.behaviour import OVERUSE_MIN_CALLS
 from toolvitals.findings import OVERUSE, Finding
+from toolvitals.recent import keep
 from toolvitals_jobs.runs.run import Run
 from toolvitals_store.rows import CallRow
 
@@ -52,9 +53,7 @@ class Habits(Struct):
         return None if call.overused or call.polling else (call, finding)
 
     def take_route(self, route: str) -> None:
-        self.routes[route] = self.routes.pop(route, 0) + 1
-        if len(self.routes) > MAX_ROUTES:
-            del self.routes[next(iter(self.routes))]
+        keep(self.routes, route, self.routes.get(route, 0) + 1, MAX_ROUTES)
 
     def is_novel(self, route: str) -> bool:
         """Whether the route had been taken fewer than three times before its latest use."""
