@@ -87,6 +87,7 @@ def candidate(reason):
 
 USE = {"type": "tool_use", "id": "t", "name": NAME, "input": GOOD}
 ITEM = {"type": "function_call", "call_id": "c", "name": NAME, "arguments": json.dumps(GOOD)}
+BAD_CALL = "MALFORMED_FUNCTION_CALL"
 CUT = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
 
 
@@ -95,6 +96,17 @@ CUT = {"status": "incomplete", "incomplete_details": {"reason": "max_output_toke
     [
         (OPENAI_CHAT, {"choices": [{"message": {"refusal": "不行"}}]}, "refusal"),
         (OPENAI_CHAT, {"choices": [{"message": {}, "finish_reason": "content_filter"}]}, "refusal"),
+        (OPENAI_CHAT, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}, "refusal"),
+        (
+            OPENAI_CHAT,
+            {"choices": [{"finish_reason": f"function_call_filter: {BAD_CALL}"}]},
+            "malformed_arguments",
+        ),
+        (
+            OPENAI_CHAT,
+            [{"choices": [{"finish_reason": "error", "native_finish_reason": BAD_CALL}]}],
+            "malformed_arguments",
+        ),
         (OPENAI_RESPONSES, {"output": [{"type": "message", "content": [{"type": "refusal"}]}]}, "refusal"),
         (OPENAI_RESPONSES, {**CUT, "output": [ITEM]}, "truncated"),
         (ANTHROPIC, {"stop_reason": "refusal", "content": []}, "refusal"),
@@ -102,7 +114,7 @@ CUT = {"status": "incomplete", "incomplete_details": {"reason": "max_output_toke
         (ANTHROPIC, {"stop_reason": "schema_enforcement_failed", "content": [USE]}, "malformed_arguments"),
         (GEMINI, {"promptFeedback": {"blockReason": "SAFETY"}}, "refusal"),
         (GEMINI, candidate("PROHIBITED_CONTENT"), "refusal"),
-        (GEMINI, candidate("MALFORMED_FUNCTION_CALL"), "malformed_arguments"),
+        (GEMINI, candidate(BAD_CALL), "malformed_arguments"),
         (BEDROCK, {"stopReason": "guardrail_intervened"}, "refusal"),
         (BEDROCK, {"stopReason": "malformed_tool_use"}, "malformed_arguments"),
     ],

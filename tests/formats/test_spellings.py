@@ -148,6 +148,23 @@ def test_any_item_of_the_responses_api_continues_bare_messages(save):
     assert found(save, USER, *items) == {"calls": 1, "schema_violation": 1, "suspected_error": 1}
 
 
+WHOLE = {"choices": [{"message": CALL, "finish_reason": "tool_calls"}]}
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        {"response_sse": json.dumps(USE | {"type": "message", "stop_reason": "tool_use"})},
+        {"response_events": [WHOLE, {"choices": [], "usage": {"prompt_tokens": 9}}]},
+        {"response_events": [{"choices": [{"delta": CALL}]}, WHOLE]},
+    ],
+    ids=["instead of a stream", "as an event", "after its deltas"],
+)
+def test_a_whole_reply_where_a_stream_was_asked_for(response, save):
+    request = {"tools": [DEFINITION], "messages": [USER]}
+    assert found(save, {"request": request, **response}) == {"calls": 1, "schema_violation": 1}
+
+
 def test_anthropics_batch_results(save):
     message = USE | {"type": "message", "stop_reason": "tool_use"}
     results = [{"type": "succeeded", "message": message}, {"type": "expired"}]

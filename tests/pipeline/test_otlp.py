@@ -247,6 +247,15 @@ def test_the_senders_limits_do_not_make_a_tool_unknown(lost, dropped):
     ]
 
 
+def test_an_offer_among_the_invocation_parameters():
+    attributes = {
+        "openinference.span.kind": "LLM",
+        "llm.invocation_parameters": json.dumps({"tools": DEFINITIONS}),
+    }
+    (row,) = Table().feed(spans=spans(span(1, attributes), tool(2), root())).calls
+    assert row.findings == ("schema_violation",)
+
+
 def test_a_twin_with_part_of_the_offer_does_not_replace_the_whole():
     attributes = {"openinference.span.kind": "LLM", "llm.tools.3.tool.json_schema": '{"name": "get_price"}'}
     inner = span(2, attributes, parent=1, start=1.1, end=1.4, droppedAttributesCount=3)

@@ -71,6 +71,12 @@ def merge(reply: Reply, part: Reply) -> None:
     reply.refusal = reply.refusal if part.refusal is None else part.refusal
 
 
+def mark_malformed(reply: Reply) -> None:
+    """The provider rejected the last call, and may have kept it back."""
+    reply.calls = reply.calls or [RawCall("")]
+    reply.calls[-1].malformed = True
+
+
 def fill_ids(reply: Reply) -> None:
     seen: dict[str, int] = {}
     for call in reply.calls:

@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from toolvitals.formats.base import Dialect, Envelope, StreamedCall
+from toolvitals.formats.base import Dialect, Envelope, StreamedCall, mark_malformed
 from toolvitals.formats.model import UNKNOWN, Entry, RawCall, RawResult, Reply, UserMessage
 from toolvitals.formats.usage import read_usage
 from toolvitals.formats.values import (
@@ -57,8 +57,7 @@ def _reply(message: Json, details: Json) -> Reply:
     if reply.finish_reason in _REFUSALS:
         reply.refusal = ""
     elif reply.finish_reason == "malformed_tool_use":
-        reply.calls = reply.calls or [RawCall("")]
-        reply.calls[-1].malformed = True
+        mark_malformed(reply)
     return reply
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any, Final
 
-from toolvitals.formats.base import Dialect, Envelope
+from toolvitals.formats.base import Dialect, Envelope, mark_malformed
 from toolvitals.formats.model import UNKNOWN, Entry, RawCall, RawResult, Reply, SystemMessage, UserMessage
 from toolvitals.formats.usage import read_usage
 from toolvitals.formats.values import Json, blocks, count, identifier, joined_text, obj, objects, text
@@ -168,11 +168,8 @@ class _Candidate:
         reply.finish_reason, reply.refusal = reason, "" if reason in _REFUSALS else None
         # A search shows only in the metadata, unless the request asks for its calls.
         reply.builtin_calls = reply.builtin_calls or int(self._grounded)
-        if reason == "MALFORMED_FUNCTION_CALL":
-            reply.calls = reply.calls or [RawCall("")]
-            reply.calls[-1].malformed = True
-        elif reason == "UNEXPECTED_TOOL_CALL" and not reply.calls:
-            reply.calls = [RawCall("", malformed=True)]
+        if reason == "MALFORMED_FUNCTION_CALL" or (reason == "UNEXPECTED_TOOL_CALL" and not reply.calls):
+            mark_malformed(reply)
         return reply
 
 

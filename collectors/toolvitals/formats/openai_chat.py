@@ -1,10 +1,10 @@
 """OpenAI Chat Completions, and the servers that imitate it."""
 
-from dataclasses import dataclass, field
 from typing import Any, Final
 
 from toolvitals.formats import parts
-from toolvitals.formats.base import Dialect, Envelope, StreamedCall
+from toolvitals.formats.base import Dialect, Envelope, mark_malformed
+from toolvitals.formats.call_deltas import CallDeltas
 from toolvitals.formats.model import (
     UNKNOWN,
     Entry,
@@ -38,7 +38,7 @@ _RESULT_ROLES: Final = frozenset(
 _LANGCHAIN_TYPES: Final = ("ai", "human", "system", "tool")
 # Vercel's AI SDK keeps calls and results among the content, and so does a history that began at Anthropic.
 _CALL_BLOCKS, _RESULT_BLOCKS = ("tool-call", "tool_use"), ("tool-result", "tool_result")
-_DETAILS: Final = frozenset({"model", "usage", "finish_reason", "refusal"})
+_DETAILS: Final = frozenset({"model", "usage", "usage_metadata", "refusal"})
 
 
 def requires_call(choice: Any) -> bool:
@@ -120,10 +120,6 @@ def _result_block(block: Json) -> RawResult:
 def _reply(message: Json, choice: Json) -> Reply:
     content = message.get("content")
     reply = Reply([], joined_text(content) if content else "")
-    if choice is not message or not _DETAILS.isdisjoint(message):
-        reply.model, reply.usage = text(message.get("model")), read_usage(message.get("usage"))
-        reply.finish_reason = text(choice.get("finish_reason"))
-        reply.refusal = text(message.get("refusal")) or None
     entries = _call_entries(message) or (_blocks_of(content, _CALL_BLOCKS) if type(content) is list else [])
     if invalid := message.get("invalid_tool_calls"):
         entries += objects(invalid, "invalid_tool_calls")
@@ -132,12 +128,24 @@ def _reply(message: Json, choice: Json) -> Reply:
         # Gateways pad their lists with blank calls.
         if call.name or call.id or (call.arguments and call.arguments is not UNKNOWN):
             reply.calls.append(call)
+    if not _DETAILS.isdisjoint(message):
+        reply.model, reply.refusal = text(message.get("model")), text(message.get("refusal")) or None
+        reply.usage = read_usage(message.get("usage") or message.get("usage_metadata"))
     if isinstance(content, list):
         refusals = (text(block.get("refusal")) for block in blocks(content) if block.get("type") == "refusal")
         reply.refusal = next(refusals, reply.refusal)
-    if reply.finish_reason == "content_filter":
-        reply.refusal = reply.refusal or ""
+    if "finish_reason" in choice:
+        _read_ending(reply, choice)
     return reply
+
+
+def _read_ending(reply: Reply, choice: Json) -> None:
+    # Gemini's endpoint adds its own reason after a colon, and OpenRouter gives it apart.
+    reply.finish_reason = reason = text(choice.get("finish_reason"))
+    if reason.startswith("content_filter"):
+        reply.refusal = reply.refusal or ""
+    elif "MALFORMED_FUNCTION_CALL" in (reason + text(choice.get("native_finish_reason"))).upper():
+        mark_malformed(reply)
 
 
 def _call_entries(message: Json) -> list[Json]:
@@ -182,73 +190,30 @@ def _with_details(replies: list[Reply], body: Json) -> list[Reply]:
     return replies
 
 
-@dataclass(slots=True)
 class _Choice:
-    text: list[str] = field(default_factory=list)
-    refusal: str = ""
-    finish_reason: str = ""
-    calls: list[StreamedCall] = field(default_factory=list)
-    by_index: dict[str, StreamedCall] = field(default_factory=dict)
-    by_id: dict[str, StreamedCall] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._text: list[str] = []
+        self._refusal = ""
+        self._ending: Json = {}
+        self._deltas = CallDeltas()
 
-    def add(self, entry: Json) -> None:
-        custom = obj(entry.get("custom"))
-        is_custom = bool(custom.get("name") or custom.get("input"))
-        function = custom if is_custom else obj(entry.get("function"))
-        name, piece = text(function.get("name")), function.get("input" if is_custom else "arguments")
-        call_id, index = identifier(entry.get("id")), identifier(entry.get("index"))
-        if not (name or piece or call_id):
-            return
-        current = self.by_index.get(index)
-        if call_id in self.by_id and not (index and name and current is None):
-            current = current if index and current and current.call.id == call_id else self.by_id[call_id]
-        if current and name and _sends_again(current, call_id, text(piece)):
-            return
-        if current is None or _starts_another(current, call_id, name, text(piece)):
-            current = StreamedCall(RawCall("", {"input": ""} if is_custom else ""))
-            self.calls.append(current)
-        self.by_index[index] = self.by_index[""] = current
-        call = current.call
-        if call_id and not call.id:
-            call.id, self.by_id[call_id] = call_id, current
-        if name != call.name:
-            call.name += name
-        if is_custom:
-            call.arguments = {"input": text(obj(call.arguments).get("input")) + text(piece)}
-        elif isinstance(piece, str):
-            current.pieces.append(piece)
-        elif piece is not None:
-            call.arguments = piece
+    def add(self, choice: Json) -> None:
+        delta = obj(choice.get("delta"))
+        # A server that cannot stream sends its whole message as one event.
+        if "delta" not in choice and not (self._deltas.calls or any(self._text)):
+            delta = obj(choice.get("message"))
+        self._text.append(joined_text(delta.get("content")))
+        self._refusal += text(delta.get("refusal"))
+        if text(choice.get("finish_reason")):
+            self._ending = choice
+        for entry in _call_entries(delta):
+            self._deltas.add(entry)
 
     def reply(self) -> Reply:
-        filtered = self.finish_reason == "content_filter"
-        return Reply(
-            [call.assembled(bool(self.finish_reason)) for call in self.calls],
-            "".join(self.text),
-            finish_reason=self.finish_reason,
-            refusal=self.refusal or ("" if filtered else None),
-        )
-
-
-def _sends_again(current: StreamedCall, call_id: str, piece: str) -> bool:
-    """Some servers end with the whole call once more."""
-    return call_id == current.call.id != "" and piece.endswith("}") and piece == "".join(current.pieces)
-
-
-def _starts_another(current: StreamedCall, call_id: str, name: str, piece: str) -> bool:
-    """Servers reuse an index or leave it out, repeat the name, and invent an id for each piece."""
-    if not name or not current.call.name:
-        return False
-    if call_id and current.call.id and call_id != current.call.id:
-        return name != current.call.name or not any(current.pieces) or _is_whole(current) or piece[:1] == "{"
-    return (name != current.call.name or piece.lstrip().startswith("{")) and _is_whole(current)
-
-
-def _is_whole(current: StreamedCall) -> bool:
-    try:
-        return isinstance(current.call.arguments or decode("".join(current.pieces)), dict)
-    except FormatError:
-        return False
+        calls = [call.assembled(bool(self._ending)) for call in self._deltas.calls]
+        reply = Reply(calls, "".join(self._text), refusal=self._refusal or None)
+        _read_ending(reply, self._ending)
+        return reply
 
 
 class _Assembler:
@@ -263,12 +228,7 @@ class _Assembler:
         for entry in objects(event.get("choices"), "choices"):
             if (choice := self._choices.get(index := count(entry.get("index")))) is None:
                 choice = self._choices[index] = _Choice()
-            delta = obj(entry.get("delta"))
-            choice.text.append(joined_text(delta.get("content")))
-            choice.refusal += text(delta.get("refusal"))
-            choice.finish_reason = text(entry.get("finish_reason")) or choice.finish_reason
-            for call in _call_entries(delta):
-                choice.add(call)
+            choice.add(entry)
 
     def replies(self) -> list[Reply]:
         return _with_details([self._choices[index].reply() for index in sorted(self._choices)], self._details)

@@ -68,7 +68,7 @@ class Exchanges:
         path = text(record.get("endpoint") or record.get("url") or obj(record.get("request")).get("url"))
         form = _format(record, path, body, payloads)
         request, fields = form.read_request(body), shared.fields_of(record)
-        replies = _replies(form, record, payloads)
+        replies = _replies(form, payloads)
         context = self._reading.context({"model": request.model or providers.model_in_path(path)} | fields)
         context["time"] = time_of(fields) or time_of(obj(payloads[0]) if payloads else {})
         history, tail = request.history(), request.tail()
@@ -172,8 +172,6 @@ def _format(record: Json, path: str, body: Json, payloads: list[Any]) -> Format:
     return form
 
 
-def _replies(form: Format, record: Json, payloads: list[Any]) -> list[Reply]:
-    whole = (
-        len(payloads) == 1 and record.get("response") is not None and not is_stream_event(obj(payloads[0]))
-    )
+def _replies(form: Format, payloads: list[Any]) -> list[Reply]:
+    whole = len(payloads) == 1 and not is_stream_event(obj(payloads[0]))
     return form.read_response(obj(payloads[0]) if whole else payloads)

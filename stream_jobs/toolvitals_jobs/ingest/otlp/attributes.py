@@ -50,6 +50,7 @@ _CONTENT: Final = {
     ),
     "schema": ("tool.parameters",),
     "definitions": ("gen_ai.tool.definitions", "ai.prompt.tools"),
+    "parameters": ("llm.invocation_parameters",),
     "input_messages": ("gen_ai.input.messages", "ai.prompt.messages"),
     "output_messages": ("gen_ai.output.messages",),
     "output_calls": ("ai.response.toolCalls",),

@@ -66,6 +66,8 @@ def _read_offer(span: Span, fields: Attributes, lists: Lists, whole: bool) -> No
         given = to_json([tool.get("tool.json_schema") for tool in lists["llm.tools"]])
     elif "llm.request.functions" in lists:
         given = to_json(lists["llm.request.functions"])
+    elif tools := obj(structure(fields.get("parameters"))).get("tools"):
+        given, whole = to_json(tools), True
     else:
         return
     span.tools, all_read = (_repeated_offer if len(given) < _MAX_REPEATED_OFFER else _offer)(given)
