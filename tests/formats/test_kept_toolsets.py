@@ -3,7 +3,7 @@ import weakref
 
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect.judge import Judge
-from toolvitals_jobs.ingest.files.shared import Reading
+from toolvitals_jobs.ingest.files.reading import Reading
 
 
 def test_a_reading_keeps_many_toolsets_compiled_but_not_all():

@@ -14,23 +14,31 @@ from toolvitals.formats.usage import read_usage
 from toolvitals.formats.values import Json, obj, text
 from toolvitals.tokens import PromptMeter
 from toolvitals.wire import CallEvent, Event, ResultEvent, RunEndEvent
-from toolvitals_jobs.ingest.files import shared
+from toolvitals_jobs.ingest.files.fields import (
+    RUN_KEYS,
+    expected_tools,
+    fields_of,
+    first_name,
+    milliseconds,
+    success_of,
+)
 from toolvitals_jobs.ingest.files.identity import turn_name
+from toolvitals_jobs.ingest.files.reading import Reading, place, stream_of
 from toolvitals_jobs.ingest.files.timestamps import time_of
 
 _MAX_STRAYS: Final = 100
 _WITHHELD: Final = Finding(kind=WITHHELD_TOOL, message="the tool was offered only later in the conversation")
 
 
-def read_conversation(record: Json, form: Format, reading: shared.Reading) -> list[Event]:
-    request, fields = form.read_request(record), shared.fields_of(record)
+def read_conversation(record: Json, form: Format, reading: Reading) -> list[Event]:
+    request, fields = form.read_request(record), fields_of(record)
     context = reading.context(fields)
     steps = list(request.walk())
     times = [time_of(obj(request.messages[index])) for index, _ in steps]
     turns = [at for at, (_, entry) in enumerate(steps) if isinstance(entry, Reply)]
-    declared = shared.first_name(fields, (*shared.RUN_KEYS, "id"))
+    declared = first_name(fields, (*RUN_KEYS, "id"))
 
-    stream = shared.stream_of(context)
+    stream = stream_of(context)
     link = digest_value([stream, declared, context.get("model"), context.get("task"), fields.get("trial")])
     chain = [link]
     for (_, entry), time in zip(steps, times, strict=True):
@@ -62,7 +70,7 @@ def _content(entry: Entry) -> Any:
 
 def _label(fields: Json, entries: Sequence[Entry]) -> list[str] | None:
     """A longer task's `expected_tools` lists only its essential calls, and judges none."""
-    expected = shared.expected_tools(fields)
+    expected = expected_tools(fields)
     if expected is None or any(isinstance(entry, RawResult) for entry in entries):
         return None
     calling_turns = sum(isinstance(entry, Reply) and bool(entry.calls) for entry in entries)
@@ -87,7 +95,7 @@ def _withheld(given: Any) -> dict[str, int]:
 class _Run:
     def __init__(
         self,
-        reading: shared.Reading,
+        reading: Reading,
         request: Request,
         context: Context,
         fields: Json,
@@ -95,7 +103,7 @@ class _Run:
     ) -> None:
         self._reading, self._request, self._context, self._label = reading, request, context, label
         self._opening = context.copy()
-        self._success = shared.success_of(fields)
+        self._success = success_of(fields)
         self._withheld = _withheld(fields.get("withheld_tools"))
         self._changes: list[ToolChange] = []
         self._toolset = request.toolset_after(())
@@ -127,7 +135,7 @@ class _Run:
             calls = [e for e in self._events if e.kind == "call" and e.call_id == call_id]
             if len(calls) == 1 and calls[0].result is None:
                 calls[0].result = self._reading.judge.outcome(result, self._tool(calls[0]))
-        end = RunEndEvent(**shared.place(self._context), success=self._success)
+        end = RunEndEvent(**place(self._context), success=self._success)
         return [*self._reading.announce(self._used.values(), self._opening), *self._events, end]
 
     def _offer(self, change: ToolChange) -> None:
@@ -148,7 +156,7 @@ class _Run:
             tool_required=last and self._request.tool_required,
             expected_tools=self._label,
             prompt=self._meter.size(toolset),
-            latency_ms=shared.milliseconds(obj(self._request.messages[index])),
+            latency_ms=milliseconds(obj(self._request.messages[index])),
         )
         for call in self._calls if self._withheld else ():
             if index < self._withheld.get(call.tool, 0):
@@ -160,7 +168,7 @@ class _Run:
         self._depth += 1
 
     def _result(self, result: RawResult, index: int, time: float | None) -> None:
-        latency = shared.milliseconds(obj(self._request.messages[index]))
+        latency = milliseconds(obj(self._request.messages[index]))
         judge = self._reading.judge
         if result.position is not None:
             call = self._calls[result.position]
@@ -171,10 +179,10 @@ class _Run:
             # Later turns did not know this result, so it must not travel with its call.
             call = overdue.pop(0)
             outcome = judge.outcome(result, self._tool(call), latency)
-            place = shared.place(self._context)
+            where = place(self._context)
             self._events.append(
                 ResultEvent(
-                    **place, turn=call.turn, position=call.position, call_id=call.call_id, result=outcome
+                    **where, turn=call.turn, position=call.position, call_id=call.call_id, result=outcome
                 )
             )
         elif overdue is None and result.call_id and len(self._strays) < _MAX_STRAYS:

@@ -14,7 +14,8 @@ from toolvitals.formats.sse import SseDecoder
 from toolvitals.formats.values import Json, decode, decode_body, obj, require_list, text
 from toolvitals.tokens import measure_prompt
 from toolvitals.wire import CallEvent, Event, ResultEvent
-from toolvitals_jobs.ingest.files import shared
+from toolvitals_jobs.ingest.files.fields import RUN_KEYS, expected_tools, fields_of, first_name, milliseconds
+from toolvitals_jobs.ingest.files.reading import Reading, place, stream_of
 from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.recent import Recent
 
@@ -60,25 +61,25 @@ class _Turn:
 
 
 class Exchanges:
-    def __init__(self, reading: shared.Reading) -> None:
+    def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._turns: Recent[str, list[_Turn]] = Recent(3 * _OPEN_TURNS)
 
     def read(self, record: Json, body: Json, payloads: list[Any]) -> list[Event]:
         path = text(record.get("endpoint") or record.get("url") or obj(record.get("request")).get("url"))
         form = _format(record, path, body, payloads)
-        request, fields = form.read_request(body), shared.fields_of(record)
+        request, fields = form.read_request(body), fields_of(record)
         replies = _replies(form, payloads)
         context = self._reading.context({"model": request.model or providers.model_in_path(path)} | fields)
         context["time"] = time_of(fields) or time_of(obj(payloads[0]) if payloads else {})
         history, tail = request.history(), request.tail()
-        declared = shared.first_name(fields, shared.RUN_KEYS)
-        said = [shared.stream_of(context), declared, *(e.text for e in history if isinstance(e, UserMessage))]
+        declared = first_name(fields, RUN_KEYS)
+        said = [stream_of(context), declared, *(e.text for e in history if isinstance(e, UserMessage))]
         own = digest_value([fields.get("id"), context["time"], request.messages, _summary(replies)])
 
         earlier = self._earlier(request, tail.reply, said[: len(said) - _new_user_messages(history)])
         context["run"] = declared or (
-            earlier.run if earlier else shared.first_name(fields, ("id", "custom_id")) or f"run-{own}"
+            earlier.run if earlier else first_name(fields, ("id", "custom_id")) or f"run-{own}"
         )
         context["after_user"] = tail.after_user
         events = self._results(earlier, tail.results, context) if earlier else []
@@ -91,9 +92,9 @@ class Exchanges:
                 toolset,
                 context,
                 tool_required=request.tool_required,
-                expected_tools=shared.expected_tools(fields) if exhaustive else None,
+                expected_tools=expected_tools(fields) if exhaustive else None,
                 prompt=measure_prompt(request) if history and not choice else None,
-                latency_ms=shared.milliseconds(fields),
+                latency_ms=milliseconds(fields),
             )
             events += (turn, *calls)
             self._remember(request, reply, said, context, calls, toolset.tools if toolset else {})
@@ -127,15 +128,15 @@ class Exchanges:
 
     def _results(self, turn: _Turn, results: list[RawResult], context: Context) -> list[Event]:
         events: list[Event] = []
+        where = place(context)
         positions = {call_id: position for position, (call_id, _) in enumerate(turn.calls)}
         for result in results:
             position = positions.get(result.call_id) if result.position is None else result.position
             if position is not None and position < len(turn.calls):
                 call_id, tool = turn.calls[position]
                 outcome = self._reading.judge.outcome(result, tool)
-                place = shared.place(context)
                 events.append(
-                    ResultEvent(**place, turn=turn.name, position=position, call_id=call_id, result=outcome)
+                    ResultEvent(**where, turn=turn.name, position=position, call_id=call_id, result=outcome)
                 )
         return events
 

@@ -10,10 +10,11 @@ from toolvitals.formats.providers import format_of_request, format_of_response
 from toolvitals.formats.values import Json, decode, decoded, obj
 from toolvitals.wire import Event
 from toolvitals_jobs.ingest.events import parse_event
-from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.conversations import read_conversation
 from toolvitals_jobs.ingest.files.exchanges import Exchanges, is_stream_event, payloads_of, request_of
+from toolvitals_jobs.ingest.files.fields import RUN_KEYS, first_name
 from toolvitals_jobs.ingest.files.mcp_logs import McpLog
+from toolvitals_jobs.ingest.files.reading import Reading
 from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.otlp import Span, spans_from_json
 
@@ -42,7 +43,7 @@ def is_message(record: Json) -> bool:
 
 
 class RecordReader:
-    def __init__(self, reading: shared.Reading) -> None:
+    def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._exchanges = Exchanges(reading)
         self._mcp = McpLog(reading)
@@ -119,7 +120,7 @@ class RecordReader:
         if not (type(record.get("time")) is float and record["time"] < 4e9):
             record["time"] = time_of(record)
         if record.get("kind", "raw_call") == "raw_call":
-            record["run"] = shared.first_name(record, shared.RUN_KEYS)
+            record["run"] = first_name(record, RUN_KEYS)
             if record.get("call_id") in (None, ""):
                 digest = digest_value(record)
                 record["call_id"] = f"{digest}#{self._reading.runs.copy_number(digest)}"

@@ -6,15 +6,15 @@ from toolvitals.digests import digest_value
 from toolvitals.formats.mcp import McpCall, McpResult, McpSession
 from toolvitals.formats.values import Json
 from toolvitals.wire import CallEvent, Event, ResultEvent, RunEndEvent
-from toolvitals_jobs.ingest.files import shared
 from toolvitals_jobs.ingest.files.identity import turn_name
+from toolvitals_jobs.ingest.files.reading import Reading, place, stream_of
 
 # A log names no run, so one is named by its content: events wait until this many tell it from others.
 _HELD: Final = 1_000
 
 
 class McpLog:
-    def __init__(self, reading: shared.Reading) -> None:
+    def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._connection: _Connection | None = None
 
@@ -30,11 +30,11 @@ class McpLog:
 
 
 class _Connection:
-    def __init__(self, reading: shared.Reading, fields: Json) -> None:
+    def __init__(self, reading: Reading, fields: Json) -> None:
         self._reading = reading
         self._session = McpSession()
         self._context = reading.context(fields)
-        self._link = shared.stream_of(self._context)
+        self._link = stream_of(self._context)
         """A digest of the connection so far."""
         self._chain: list[str] = []
         self._held: list[CallEvent | ResultEvent] = []
@@ -57,7 +57,7 @@ class _Connection:
     def close(self) -> list[Event]:
         events = self._release() if self._held else []
         if self._context["run"]:
-            events.append(RunEndEvent(**shared.place(self._context)))
+            events.append(RunEndEvent(**place(self._context)))
         return events
 
     def _call(self, seen: McpCall) -> CallEvent:
@@ -70,12 +70,12 @@ class _Connection:
         call, (turn, called_at) = seen.to, seen.to.note
         latency = round((time - called_at) * 1000, 3) if time and called_at and time >= called_at else None
         outcome = self._reading.judge.outcome(seen.result, call.tool, latency)
-        return ResultEvent(**shared.place(self._context), turn=turn, position=call.position, result=outcome)
+        return ResultEvent(**place(self._context), turn=turn, position=call.position, result=outcome)
 
     def _release(self) -> list[Event]:
         context, chain = self._context, self._chain
         if not context["run"]:
-            stream = shared.stream_of(context)
+            stream = stream_of(context)
             context["run"] = self._reading.runs.name(stream, f"mcp-{chain[0]}", chain, declared=False)
         held, self._held = self._held, []
         for event in held:

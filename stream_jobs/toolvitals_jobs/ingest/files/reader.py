@@ -16,8 +16,9 @@ from toolvitals.formats.providers import format_of_response
 from toolvitals.formats.values import Json
 from toolvitals.text import clean
 from toolvitals.wire import Event
-from toolvitals_jobs.ingest.files import shared
+from toolvitals_jobs.ingest.files.fields import RUN_KEYS, first_name
 from toolvitals_jobs.ingest.files.kinds import RecordReader, is_message
+from toolvitals_jobs.ingest.files.reading import Reading
 from toolvitals_jobs.ingest.files.records import EndOfArray, Item, Records
 from toolvitals_jobs.ingest.files.source import Source
 from toolvitals_jobs.ingest.otlp import Span
@@ -56,7 +57,7 @@ def read_files(
 
     `agent` and `environment` serve records that name none. `on_progress` is given each number of bytes read.
     """
-    reader = RecordReader(shared.Reading(judge, agent or "default", environment or "default"))
+    reader = RecordReader(Reading(judge, agent or "default", environment or "default"))
     for path in map(str, paths):
         name = "standard input" if path == "-" else path
         try:
@@ -134,7 +135,7 @@ def _with_messages_joined(items: Iterable[tuple[int, Item]]) -> Iterator[tuple[i
             continue
         record = None if isinstance(item, EndOfArray) else item
         loose = record is not None and is_message(record) and bool(messages or not format_of_response(record))
-        named = shared.first_name(record, shared.RUN_KEYS) if record and loose else ""
+        named = first_name(record, RUN_KEYS) if record and loose else ""
         if messages and (not loose or named not in ("", run) or len(messages) >= MAX_LOOSE_MESSAGES):
             yield start, {"id": run, "messages": messages}
             messages = []

@@ -1,0 +1,58 @@
+"""What a record says about itself, beside its messages."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, Final
+
+from toolvitals.digests import digest_text
+from toolvitals.formats.model import FormatError
+from toolvitals.formats.values import Json, decode, identifier, obj
+from toolvitals.text import clean
+
+RUN_KEYS: Final = ("run", "run_id", "conversation_id", "session_id", "thread_id")
+_DECIMAL: Final = re.compile(r"\d+(?:\.\d+)?")
+_TRUTH: Final = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+
+
+def fields_of(record: Json) -> Json:
+    """A record's own fields and those of its metadata."""
+    metadata = record.get("metadata")
+    if isinstance(metadata, str) and metadata.startswith("{"):
+        metadata = decode(metadata)
+    return obj(metadata) | {key: value for key, value in record.items() if value is not None}
+
+
+def name_of(value: Any) -> str:
+    """An id or a slice's value, within the events' bounds. Long ones stay distinct."""
+    text = identifier(value) or (f"{value:.15g}" if isinstance(value, float) else "")
+    return clean(text, 200) if len(text) <= 200 else f"{clean(text, 180)}~{digest_text(text)}"
+
+
+def first_name(fields: Json, keys: Iterable[str]) -> str:
+    for key in keys:
+        if key in fields and (found := name_of(fields[key])):
+            return found
+    return ""
+
+
+def success_of(fields: Json) -> bool | None:
+    value = fields.get("success")
+    return value if value is None or isinstance(value, bool) else _TRUTH.get(str(value).strip().lower())
+
+
+def expected_tools(fields: Json) -> list[str] | None:
+    expected = fields.get("expected_tools")
+    if isinstance(expected, str):
+        expected = decode(expected) if expected.startswith("[") else [expected] if expected else None
+    if expected is None or (isinstance(expected, list) and all(isinstance(tool, str) for tool in expected)):
+        return expected
+    raise FormatError("`expected_tools` must be a list of names")
+
+
+def milliseconds(fields: Json) -> float | None:
+    value: Any = fields.get("latency_ms")
+    if value is None:
+        value = fields.get("duration_ms")
+    if type(value) is str and _DECIMAL.fullmatch(value):
+        value = float(value)
+    return value if type(value) in (int, float) and 0 <= value < 1e12 else None
