@@ -1,4 +1,4 @@
-"""What reading costs: files into judged events, and the tail of a long request."""
+"""What reading costs: files and spans into judged events, and the tail of a long request."""
 
 import gzip
 import json
@@ -9,10 +9,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.figures import verdict
+from benchmarks.traffic import otlp_bodies
 from tests import corpus
 from toolvitals.collect.judge import Judge
 from toolvitals.formats.providers import OPENAI_CHAT
 from toolvitals_jobs.ingest.files import read_files
+from toolvitals_jobs.ingest.otlp import Span, decode_request
+from toolvitals_jobs.ingest.otlp.join import SpanJoin
 
 CALL_TARGET_US = 100
 TAIL_TARGET_US = 500
@@ -42,6 +45,20 @@ def read_folder(folder: str) -> None:
     report(f"{folder}, read and judged, a call", ours / calls * 1e6, CALL_TARGET_US, beside)
 
 
+def read_spans(tool_spans: int = 4_000) -> None:
+    bodies = otlp_bodies(tool_spans)
+
+    def decode() -> list[Span]:
+        return [span for body in bodies for span in decode_request(body, "application/x-protobuf")[0]]
+
+    spans = decode()
+    decoding, joining = (
+        cpu_seconds(work, repeat=5) / tool_spans * 1e6
+        for work in (decode, lambda: SpanJoin(Judge()).add(spans, 0, 0))
+    )
+    print(f"an OTLP tool span: decoded in {decoding:.0f} µs, joined and judged in {joining:.0f} µs")
+
+
 def read_tail() -> None:
     record = next(r for r in corpus.records("trajectories/tau-airline__gpt-4o") if len(r["messages"]) >= 40)
     body = json.dumps({"tools": record["tools"], "messages": record["messages"][:40]}).encode()
@@ -59,5 +76,6 @@ if __name__ == "__main__":
     if not corpus.CORPUS.is_dir():
         sys.exit("no corpus: set TOOLVITALS_CORPUS to its folder")
     read_tail()
+    read_spans()
     read_folder("trajectories")
     read_folder("single_turn")
