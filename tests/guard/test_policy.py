@@ -17,7 +17,8 @@ from toolvitals.events import ActionEvent, GuardRecord
 from toolvitals.formats.model import RawCall, RawResult
 from toolvitals.policy import Policy
 from toolvitals_jobs.log import Record
-from toolvitals_jobs.policy import PolicySettings, PolicyStage, check_request
+from toolvitals_jobs.policy import PolicySettings, PolicyStage
+from toolvitals_jobs.policy.check import check_request
 from toolvitals_jobs.policy.effects import Tally, measure
 from toolvitals_jobs.processor import Processor, ProcessorSettings
 from toolvitals_store.incidents import Cause, Incident

@@ -1,7 +1,6 @@
 """The monitor's end of the guard: the fleet policy, and checks for agents in other languages."""
 
-from toolvitals_jobs.policy.check import check_request
 from toolvitals_jobs.policy.settings import PolicySettings
 from toolvitals_jobs.policy.stage import PolicyStage
 
-__all__ = ["PolicySettings", "PolicyStage", "check_request"]
+__all__ = ["PolicySettings", "PolicyStage"]

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from toolvitals.digests import digest_text
-from toolvitals_jobs.policy import check_request
+from toolvitals_jobs.policy.check import check_request
 from toolvitals_jobs.runners.log import Log
 from toolvitals_jobs.runners.policies import Policies
 from toolvitals_jobs.runners.web.access import Role
