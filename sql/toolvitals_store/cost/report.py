@@ -2,15 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Final
+from typing import Any, Final
 
 from toolvitals_store.cost.calibration import PARTS, Calibration, calibrate
 from toolvitals_store.cost.model import Cost, ModelCost, Spend, ToolCost
 from toolvitals_store.cost.prices import Price, PriceList
 from toolvitals_store.filters import Filters
-
-if TYPE_CHECKING:
-    from toolvitals_store.store import Store
+from toolvitals_store.store import Store
 
 # The part of the prompt that each part of the guard shortens.
 _SAVED_IN: Final = {"router": "definitions", "compression": "results", "recovery": "conversation"}
@@ -42,24 +40,22 @@ class _Group:
 
 
 def build_cost(
-    store: "Store", filters: Filters | None = None, prices: Mapping[str, Price] | None = None
+    store: Store, filters: Filters | None = None, prices: Mapping[str, Price] | None = None
 ) -> Cost:
     """The period counts in whole minutes."""
     filters = filters or Filters()
     if filters.since is not None:
         filters = filters.model_copy(update={"since": filters.since // 60 * 60})
-    calibrations = defaultdict(
-        Calibration, {row["model"]: calibrate(row["samples"]) for row in store.query("cost/samples", filters)}
-    )
+    usage = store.query("cost/usage", filters)
+    calibrations = defaultdict(Calibration, _calibrations(store, filters, usage))
     price_list = PriceList(prices)
-    groups = [
-        _Group(row, calibrations[row["model"]], price_list) for row in store.query("cost/usage", filters)
-    ]
+    groups = [_Group(row, calibrations[row["model"]], price_list) for row in usage]
     by_model: dict[str, list[_Group]] = defaultdict(list)
     for group in groups:
         by_model[group.model].append(group)
     calls = store.query("cost/calls", filters)
-    tools = _tools(by_model, store.query("cost/offers", filters), calls)
+    offered = any(group.characters["definitions"] for group in groups)
+    tools = _tools(by_model, store.query("cost/offers", filters) if offered else [], calls)
     total = Spend.sum(group.total for group in groups)
     # Nothing, at a known price if there is one: no waste costs $0, and an unpriced fleet stays unknown.
     nothing = total.share(0, 1)
@@ -85,6 +81,13 @@ def build_cost(
         savings=savings,
         models=sorted(models, key=lambda model: (-model.total.tokens, model.model)),
     )
+
+
+def _calibrations(store: Store, filters: Filters, usage: list[dict[str, Any]]) -> dict[str, Calibration]:
+    # The query is slow to plan, and most logs have no turn with both usage and a prompt.
+    if not any(row["has_usage"] and any(row["characters"]) for row in usage):
+        return {}
+    return {row["model"]: calibrate(row["samples"]) for row in store.query("cost/samples", filters)}
 
 
 def _part(groups: Iterable[_Group], part: str) -> tuple[Spend, int]:
@@ -121,7 +124,7 @@ def _tools(
     return sorted(tools, key=lambda cost: (-cost.definition.tokens - cost.results.tokens, cost.tool))
 
 
-def _savings(store: "Store", filters: Filters, groups: list[_Group]) -> dict[str, Spend]:
+def _savings(store: Store, filters: Filters, groups: list[_Group]) -> dict[str, Spend]:
     if filters.model or filters.prompt_version or filters.release or filters.variant:
         return {}  # Effects carry no slices, and the whole agent's savings are not this slice's.
     savings = {}
