@@ -9,7 +9,9 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -28,13 +30,13 @@ assert guard.check("barcode", "{}").action == "reject"
 """
 
 
-def run(*command, **options):
+def run(*command: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         command, env=environment(), text=True, check=True, stdout=subprocess.PIPE, **options
     )
 
 
-def use(python, source, folder):
+def use(python: str, source: str, folder: Path) -> None:
     binaries = folder / "env" / "bin"
     install = (UV, "pip", "install", "-q", "--python", binaries / "python", "-c", LOCK)
     run(UV, "venv", "-q", "--python", python, folder / "env")
@@ -62,7 +64,7 @@ def use(python, source, folder):
 @click.command(help=__doc__)
 @click.option("--git", is_flag=True)
 @click.argument("pythons", nargs=-1)
-def main(git, pythons):
+def main(git: bool, pythons: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         arm = ("--python-platform", "aarch64-apple-darwin", "--only-binary", ":all:", "--target", scratch)
         # uv assumes an older macOS than onnxruntime's wheels need.

@@ -12,7 +12,9 @@ import socket
 import subprocess
 import time
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Self
 
 from filelock import FileLock
 
@@ -24,11 +26,11 @@ COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 JAVA = ["java", "-Xmx768m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true"]
 
 
-def missing_programs():
+def missing_programs() -> list[str]:
     return [name for name in (["java"] if JARS.is_dir() else ["java", "mvn"]) if not shutil.which(name)]
 
 
-def fetch():
+def fetch() -> None:
     CACHE.mkdir(exist_ok=True)
     with FileLock(CACHE / "kafka.lock"):
         if not JARS.is_dir():
@@ -38,20 +40,22 @@ def fetch():
             partial.rename(JARS)
 
 
-def free_port():
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+        return int(listener.getsockname()[1])
 
 
 class Broker:
     """`secure` adds a SASL_SSL listener at `secure_address`; it holds that listener's broker properties."""
 
-    def __init__(self, data, port=None, secure=None):
+    def __init__(
+        self, data: str | Path, port: int | None = None, secure: Mapping[str, object] | None = None
+    ) -> None:
         self.data = Path(data)
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.secure_address = f"127.0.0.1:{free_port()}" if secure else None
-        self.process = None
+        self.process: subprocess.Popen[bytes]
         controller = f"127.0.0.1:{free_port()}"
         listeners = f"PLAINTEXT://{self.address}" + (f",SASL_SSL://{self.secure_address}" if secure else "")
         self._properties = {
@@ -74,7 +78,7 @@ class Broker:
             **(secure or {}),
         }
 
-    def start(self, timeout=180):
+    def start(self, timeout: float = 180) -> Self:
         fetch()
         self.data.mkdir(parents=True, exist_ok=True)
         properties, log = self.data / "server.properties", self.data / "broker.log"
@@ -94,16 +98,16 @@ class Broker:
             time.sleep(0.2)
         return self
 
-    def stop(self):
+    def stop(self) -> None:
         self.process.terminate()
         self.process.wait()
 
-    def kill(self):
+    def kill(self) -> None:
         self.process.kill()
         self.process.wait()
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--port", type=int, default=9092)
     parser.add_argument("--data", default=CACHE / "kafka-data")
