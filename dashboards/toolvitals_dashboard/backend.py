@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from streamlit import config
 
+from toolvitals.collect.options import DEFAULT_URL
 from toolvitals.events import ActionEvent, LabelEvent
 from toolvitals_dashboard.palette import THEME
-
-if TYPE_CHECKING:
-    from toolvitals_store import Store
-    from toolvitals_store.cost import Price
+from toolvitals_store import Store
+from toolvitals_store.cost import Price
 
 Act = Callable[[ActionEvent | LabelEvent], object]
 
@@ -34,23 +32,23 @@ _OPTIONS = {
 
 @dataclass(frozen=True)
 class Backend:
-    store: "Store"
+    store: Store
     act: Act
     url: str
     timezone: str
-    prices: Mapping[str, "Price"]
+    prices: Mapping[str, Price]
 
 
 _backend: Backend | None = None
 
 
 def configure(
-    store: "Store",
+    store: Store,
     act: Act,
     *,
-    url: str = "http://127.0.0.1:8787",
+    url: str = DEFAULT_URL,
     timezone: str = "UTC",
-    prices: Mapping[str, "Price"] | None = None,
+    prices: Mapping[str, Price] | None = None,
 ) -> None:
     """Call once, before `streamlit.App(SCRIPT)` is built.
 

@@ -17,24 +17,20 @@ _Row = dict[str, Any]
 _SLICES: Final = "model", "provider", "fingerprint", "prompt_version", "release", "variant", "task", "toolset"
 _OF_TURN: Final = "finish_reason", "builtin_calls"
 _OF_CALL: Final = (
-    *(
-        "after_user",
-        "call_id",
-        "policy_applied",
-        "policy_held_out",
-        "arguments",
-        "clipped",
-        "arguments_digest",
-    ),
-    *(
-        "shapes",
-        "name_checked",
-        "arguments_checked",
-        "labelled",
-        "similarity_checked",
-        "programmatic",
-        "polling",
-    ),
+    "after_user",
+    "call_id",
+    "policy_applied",
+    "policy_held_out",
+    "arguments",
+    "clipped",
+    "arguments_digest",
+    "shapes",
+    "name_checked",
+    "arguments_checked",
+    "labelled",
+    "similarity_checked",
+    "programmatic",
+    "polling",
 )
 # The run stage finds these again.
 _DERIVED: Final = frozenset({RETRY, RETRY_STORM, OVERUSE})

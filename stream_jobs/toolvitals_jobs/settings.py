@@ -184,15 +184,17 @@ def load_settings(path: Path | None = None, **overrides: Any) -> Settings:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise SettingsError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise SettingsError(f"{path} is not UTF-8 text: save it with that encoding") from None
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(
-            f"{path} is not valid TOML: {error}. Text goes in straight quotes, a Windows path in single ones"
-        ) from None
+        hint = "Text goes in straight quotes, a Windows path in single ones"
+        if any(character.isspace() and not character.isascii() for character in text):
+            hint += ". The file also holds a no-break or wide space, which must be a plain one"
+        raise SettingsError(f"{path} is not valid TOML: {error}. {hint}") from None
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

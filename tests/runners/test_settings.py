@@ -137,3 +137,8 @@ def test_secrets_are_masked_when_printed(load):
     settings = load(TOML)
     for secret in (OPERATOR_TOKEN, "store-password", "kafka-password", "hook-secret"):
         assert secret not in repr(settings) + settings.model_dump_json()
+
+
+def test_a_space_that_cannot_be_seen_is_named(load):
+    with pytest.raises(SettingsError, match=r"line 1, column 10.*no-break"):
+        load('capture =\N{NO-BREAK SPACE}"none"')

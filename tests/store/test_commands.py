@@ -74,6 +74,21 @@ def test_compare_names_a_bad_side(server, b, message):
     assert message in result.stderr
 
 
+def test_compare_takes_a_model_named_like_a_folder_and_times_that_mean_always(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "旧").mkdir()
+    result = run("compare", "旧", "model=新,since=999999w,until=9999-12-31", "--url", server.url, "--json")
+    assert json.loads(result.stdout)["verdict"] == "worse"
+
+
+def test_the_printed_report_estimates_what_failures_cost(server):
+    turn = {"kind": "raw_call", "agent": "spender", "model": "gpt-4o", "run": "r", "tool": "查询"}
+    usage = {"usage": {"input": 100_000, "output": 0}, "arguments": {}}
+    server.send([turn | usage | {"turn": "0", "error": "失败"}, turn | usage | {"turn": "1", "result": "好"}])
+    printed = " ".join(run("report", "--agent", "spender", "--url", server.url).stdout.split())
+    assert "all 200,000 ($0.50) failures and storms 100,000 ($0.25)" in printed
+
+
 def test_an_export_can_be_compared_as_files(server, tmp_path):
     file = tmp_path / "ab.jsonl.gz"
     assert run("export", "--agent", "ab", "-o", file, "--url", server.url).exit_code == 0

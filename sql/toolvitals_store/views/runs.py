@@ -67,10 +67,10 @@ def find_runs(window: Window, search: Search, skip: int, count: int) -> Found:
         runs = _summaries(
             window, [row["run"] for row in shown], min(last) - DAY * 1000, max(last) + DAY * 1000
         )
+    elif search.text and search == Search(search.text):
+        runs = _summaries(window, [search.text], 0, 2**62)
     else:
-        runs = (
-            _summaries(window, [search.text], 0, 2**62) if search == Search(search.text) != Search() else []
-        )
+        runs = []
     return Found(runs, len(rows) > skip + count, searched)
 
 

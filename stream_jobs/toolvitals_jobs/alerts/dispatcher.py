@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Final
 from zoneinfo import ZoneInfo
 
+from toolvitals.collect.options import DEFAULT_URL
 from toolvitals_jobs.alerts.digest import due_digests
 from toolvitals_jobs.alerts.payloads import request_for
 from toolvitals_jobs.alerts.sending import post
@@ -17,7 +18,6 @@ from toolvitals_store.outbox import Delivery, Digest, Message, owner
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_BASE_URL: Final = "http://127.0.0.1:8787"
 GIVE_UP_SECONDS: Final = 3 * 86_400
 _FIRST_WAIT, _LONGEST_WAIT = 2, 600
 _POLL_SECONDS: Final = 5
@@ -36,7 +36,7 @@ class Dispatcher:
         settings: AlertSettings,
         owns: Callable[[str, str], bool] = lambda agent, environment: True,
         *,
-        base_url: str = DEFAULT_BASE_URL,
+        base_url: str = DEFAULT_URL,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._store, self._settings, self._owns, self._clock = store, settings, owns, clock
@@ -79,14 +79,14 @@ class Dispatcher:
             silenced = subject in silences or (*owner(message), "") in silences
             for delivery in known[subject]:
                 if delivery.notification == message.id and delivery.status == "pending":
-                    earlier = [
+                    others = [
                         d
                         for d in known[subject]
                         if d.destination == delivery.destination and d is not delivery
                     ]
-                    if reason := self._reason_to_skip(message, earlier, silenced and subject in ended):
+                    if reason := self._reason_to_skip(message, others, silenced and subject in ended):
                         self._finish(delivery, "skipped", reason)
-                    elif not _waits(message, earlier, silenced):
+                    elif not _waits(message, others, silenced):
                         sent += self._attempt(message, delivery)
         self._record()
         return sent

@@ -11,16 +11,16 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from toolvitals_jobs.alerts.dispatcher import DEFAULT_BASE_URL
+from toolvitals.collect.options import DEFAULT_URL
 from toolvitals_jobs.alerts.payloads import request_for
 from toolvitals_jobs.alerts.sending import post
 from toolvitals_jobs.alerts.settings import Severity
 from toolvitals_jobs.alerts.wording import Wording
 from toolvitals_jobs.cli import CommandError
-from toolvitals_jobs.cli.data import act, seconds
 from toolvitals_jobs.cli.remote import Server, server_options
 from toolvitals_jobs.cli.serve import config_option, settings_from
 from toolvitals_jobs.cli.terminal import plain
+from toolvitals_jobs.cli.times import seconds
 from toolvitals_store.incidents import Incident, Notification
 
 
@@ -63,7 +63,7 @@ def test(config: Path | None, agent: str | None, environment: str, severity: Sev
     if not routes:
         raise click.ClickException(plain(f"no route takes {severity} incidents of {agent} in {environment}"))
     message = Notification(id=incident.id, event="opened", created_at=now, incident=incident)
-    text = Wording(settings.base_url or DEFAULT_BASE_URL, ZoneInfo(settings.timezone)).text(message, now)
+    text = Wording(settings.base_url or DEFAULT_URL, ZoneInfo(settings.timezone)).text(message, now)
     failed = False
     for route in routes:
         outcome = "would be sent"
@@ -126,7 +126,7 @@ def silence(
     with suppress(OSError, KeyError):
         by = getpass.getuser()
     where = {"agent": agent, "environment": environment, "target": incident or ""}
-    act(server, "silence", **where, until=until, by=by, comment=comment)
+    server.act("silence", **where, until=until, by=by, comment=comment)
     what = plain(incident or f"{agent} in environment {environment}")
     click.echo(f"Silenced {what} until {_local(until)}." if length else f"Lifted the silence of {what}.")
 

@@ -1,7 +1,7 @@
 """`toolvitals compare`: two files, or two selections from files or a server."""
 
+import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Final
 
 import click
@@ -10,9 +10,9 @@ from rich.table import Column, Table
 
 from toolvitals_jobs.cli import CommandError
 from toolvitals_jobs.cli.analyze import load_files, temporary_store
-from toolvitals_jobs.cli.data import moment
 from toolvitals_jobs.cli.remote import Server, server_options
 from toolvitals_jobs.cli.terminal import plain
+from toolvitals_jobs.cli.times import moment
 from toolvitals_store import Filters
 from toolvitals_store import compare as comparing
 from toolvitals_store.compare import METRICS, Comparison, Difference
@@ -83,7 +83,8 @@ def compare(
 
 def _is_file(text: str) -> bool:
     named_like_one = "=" not in text and text.endswith((".json", ".jsonl", ".ndjson", ".gz"))
-    return text == "-" or named_like_one or (len(text) < 256 and Path(text).exists())
+    # A model may share its name with a folder. A pipe is no regular file, but can be read.
+    return text == "-" or named_like_one or (os.path.exists(text) and not os.path.isdir(text))
 
 
 def _sample_of(path: str, filters: Filters) -> Sample:

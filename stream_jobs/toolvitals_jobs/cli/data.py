@@ -1,11 +1,8 @@
-"""`toolvitals export` and `toolvitals delete`, and the options that select stored data."""
+"""`toolvitals export` and `toolvitals delete`."""
 
 import gzip
-import re
 import shutil
 import time
-import uuid
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO, Final
 
@@ -15,35 +12,9 @@ from urllib3.exceptions import HTTPError
 from toolvitals_jobs.cli import CommandError
 from toolvitals_jobs.cli.remote import Server, server_options
 from toolvitals_jobs.cli.terminal import plain
+from toolvitals_jobs.cli.times import moment
 
-_UNITS: Final = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 _DELETION_SECONDS: Final = 120
-
-
-def seconds(text: str) -> float | None:
-    """The length of a duration such as `90m`, `2h` or `7d`."""
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw])", text.strip())
-    return float(match[1]) * _UNITS[match[2]] if match else None
-
-
-def moment(text: str) -> float:
-    """Epoch seconds of an ISO date or time (UTC unless it says otherwise), or of a duration ago."""
-    if (ago := seconds(text)) is not None:
-        return time.time() - ago
-    try:
-        given = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise click.BadParameter(
-            f"{text!r} is no time: write 2026-03-01, 2026-03-01T14:00+08:00 or 2h"
-        ) from None
-    return given.replace(tzinfo=given.tzinfo or UTC).timestamp()
-
-
-def act(server: Server, action: str, **fields: Any) -> None:
-    """Send an operator's decision to the agent's processor."""
-    event = {"kind": "action", "id": uuid.uuid4().hex, "action": action, "time": time.time(), **fields}
-    for rejection in server.post("/v1/actions", event)["rejected"]:
-        raise CommandError(plain(f"the server refused: {rejection['reason']}"))
 
 
 @click.command()
@@ -98,12 +69,8 @@ def delete(server: Server, agent: str, environment: str, run: str | None, yes: b
     if not yes:
         click.confirm(f"Delete {what}?", abort=True)
     selection["until"] = str(time.time())
-    act(
-        server,
-        "delete_run" if run else "delete_agent",
-        agent=agent,
-        environment=environment,
-        target=run or "",
+    server.act(
+        "delete_run" if run else "delete_agent", agent=agent, environment=environment, target=run or ""
     )
     deadline = time.monotonic() + _DELETION_SECONDS
     while _is_stored(server, selection):

@@ -17,7 +17,7 @@ import click
 import toolvitals
 from toolvitals.collect import active
 from toolvitals_jobs.cli import CommandError
-from toolvitals_jobs.cli.serve import run_up, server_options
+from toolvitals_jobs.cli.serve import run_up, up_options
 from toolvitals_jobs.demo.fleet import AGENTS, ENVIRONMENT
 from toolvitals_jobs.demo.history import HOURS, SWAP_MINUTES_AGO, history
 from toolvitals_jobs.demo.live import Story, Worker
@@ -28,7 +28,7 @@ _RUNS_A_FLUSH: Final = 300
 
 
 @click.command()
-@server_options
+@up_options
 @click.option(
     "--url", help="Start no server: send the simulated fleet to this one (token: TOOLVITALS_TOKEN)."
 )

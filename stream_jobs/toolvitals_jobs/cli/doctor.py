@@ -13,6 +13,7 @@ from toolvitals import integrations
 from toolvitals.collect.options import Options, is_disabled, read_options
 from toolvitals_jobs.cli import CommandError
 from toolvitals_jobs.cli.remote import Server
+from toolvitals_jobs.cli.terminal import plain
 
 Note = tuple[str, str]
 OK: Final = "ok"
@@ -151,7 +152,7 @@ def _kafka(servers: str) -> Note:
 
 def _losses(losses: dict[str, int]) -> Iterator[Note]:
     for reason, count in losses.items():
-        yield NOTE, f"{count:,} events were dropped ({reason})"
+        yield NOTE, f"{count:,} events were dropped ({plain(reason)})"
 
 
 def _listed(names: list[str]) -> str:

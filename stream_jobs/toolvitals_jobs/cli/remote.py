@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import time
+import uuid
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Final
@@ -9,10 +11,10 @@ from typing import Any, Final
 import click
 import urllib3
 
+from toolvitals.collect.options import DEFAULT_URL
 from toolvitals_jobs.cli import CommandError
 from toolvitals_jobs.cli.terminal import plain
 
-DEFAULT_URL: Final = "http://127.0.0.1:8787"
 # Posting again is safe: events have stable ids.
 _RETRY: Final = urllib3.Retry(
     total=8,
@@ -47,6 +49,12 @@ class Server:
         headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
         self._sent_events |= path == "/v1/events"
         return self._json(self.request("POST", path, body=data, headers=headers))
+
+    def act(self, action: str, **fields: Any) -> None:
+        """Send an operator's decision to the agent's processor."""
+        event = {"kind": "action", "id": uuid.uuid4().hex, "action": action, "time": time.time(), **fields}
+        for rejection in self.post("/v1/actions", event)["rejected"]:
+            raise CommandError(plain(f"the server refused: {rejection['reason']}"))
 
     def settle(self) -> None:
         """Wait until the events sent can be seen. They are safe already, so failing to is only noted."""

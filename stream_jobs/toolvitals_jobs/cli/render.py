@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from toolvitals_jobs.cli.terminal import plain
+from toolvitals_store.cost import Cost, Spend
 from toolvitals_store.incidents import Incident
 from toolvitals_store.report import Breakdown, Metrics, Report
 
@@ -52,6 +53,9 @@ def _sections(report: Report) -> Iterator[RenderableType]:
         if counts:
             yield _heading(title)
             yield _pairs({name: f"{count:,}" for name, count in counts.items()})
+    if report.cost.total.tokens:
+        yield _heading("Tokens (estimated)")
+        yield _pairs(_spending(report.cost))
     if report.tools:
         yield _heading(
             "Tools" if len(report.tools) <= _SHOWN else f"Tools ({_SHOWN} of {report.distinct_tools:,})"
@@ -101,6 +105,20 @@ def _metrics(metrics: Metrics) -> Iterator[tuple[str, str]]:
         "tokens_per_turn",
         _UNKNOWN if metrics.tokens_per_turn is None else f"{metrics.tokens_per_turn:,.0f}",
     )
+
+
+def _spending(cost: Cost) -> dict[str, str]:
+    def shown(spend: Spend) -> str:
+        price = "no price known" if spend.usd is None else f"${spend.usd:,.2f}"
+        partly = spend.usd is not None and spend.unpriced_tokens
+        return f"{spend.tokens:,}  ({'at least ' if partly else ''}{price})"
+
+    rows = {
+        "all": cost.total,
+        "failures and storms": Spend.sum(cost.waste.values()),
+        "tools never called": cost.unused_tools,
+    }
+    return {name: shown(spend) for name, spend in rows.items() if spend.tokens}
 
 
 def _breakdowns(what: str, rows: list[Breakdown]) -> RenderableType:

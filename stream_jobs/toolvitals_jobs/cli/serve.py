@@ -55,8 +55,7 @@ def role_options(command: Command) -> Command:
     return with_settings
 
 
-def server_options(command: Command) -> Command:
-    """The options of `up`."""
+def up_options(command: Command) -> Command:
     return data_option(role_options(command))
 
 
@@ -93,7 +92,7 @@ def run_up(settings: Settings, on_ready: Callable[[str], object] | None = None) 
 
 
 @click.command()
-@server_options
+@up_options
 def up(settings: Settings) -> None:
     """Run ingest, analysis, alerts and the dashboard in one process, on one port."""
     run_up(settings)
