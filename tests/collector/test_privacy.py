@@ -82,6 +82,15 @@ def test_what_a_schema_says_of_the_user_is_masked_in_definitions_and_messages():
     assert finding.message == 'expected one of "[name]"'
 
 
+def test_a_secret_among_a_schemas_defaults_is_masked():
+    login = {"password": {"default": "hunter2"}, "db": {"default": {"password": "hunter2", "host": "db"}}}
+    [tool] = Judge().tools(Toolset.of({"login": {"properties": login}}), {"run": "r"}).tools
+    assert tool.parameters["properties"] == {
+        "password": {"default": "[secret]"},
+        "db": {"default": {"password": "[secret]", "host": "db"}},
+    }
+
+
 def test_a_failing_hook_lets_nothing_through(start):
     seen = start(mask=lambda text: 1 / 0)
     toolvitals.tool(lambda name: None, name="greet")("张三")

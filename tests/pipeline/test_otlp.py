@@ -14,7 +14,7 @@ from tests.corpus import case, needs_corpus, records
 from tests.pipeline.script import NOW, SKU, Table
 from tests.providers import FakeProvider, Say
 from tests.servers import up, wait_for
-from toolvitals_jobs.ingest.otlp import assemble, decode_request, spans_from_json
+from toolvitals_jobs.ingest.otlp import assemble, decode_request, join, spans_from_json
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.processor import Processor
 
@@ -373,3 +373,11 @@ def test_the_real_exporter_and_instrumentor(tmp_path):
     assert (report["runs"], report["calls"]) == (1, 2)
     assert report["findings"] == {"retry": 1, "schema_violation": 1, "suspected_error": 1}
     assert report["states"] == {"param_hallucination": 1, "self_repair": 1}
+
+
+def test_long_spans_fill_the_wait_sooner(monkeypatch):
+    monkeypatch.setattr(join, "MAX_WAITING_SPANS", 10)
+    table = Table().feed(spans=spans(*(tool(1, trace=n) for n in range(1, 6))))
+    assert table.calls == []
+    table.feed(spans=spans(tool(1, result="x" * 24_000, trace=6)))
+    assert len(table.calls) == 2

@@ -77,10 +77,8 @@ class Privacy:
     def _finding(self, finding: Finding, tool: Tool | None) -> Finding:
         in_result = finding.kind == BAD_RESULT
         got = finding.got if self.capture == "full" or (self.capture != "none" and not in_result) else ""
-        if got and self.masking and finding.path:
-            # With the name in front, the value of a parameter called `password` is recognised as a secret.
-            label = f"{finding.path}="
-            got = mask(label + got).removeprefix(label)
+        if got and finding.path:
+            got = self._value_of(finding.path, got)
         got = got and self.text(got, _GOT_CHARACTERS)
         path = finding.path and self.path(finding.path, tool, in_result=in_result)
         # A message can quote a schema's choices, and users' own rules write messages too.
@@ -89,7 +87,14 @@ class Privacy:
             return finding
         return Finding(kind=finding.kind, path=path, keyword=finding.keyword, message=message, got=got)
 
-    def _schema(self, schema: Any) -> Any:
+    def _value_of(self, name: str, value: str) -> str:
+        """With its name in front, the value of something called `password` is recognised as a secret."""
+        if not self.masking:
+            return value
+        masked = mask(f"{name}={value}")
+        return masked.removeprefix(f"{name}=") if masked.startswith(f"{name}=") else value
+
+    def _schema(self, schema: Any, name: str = "") -> Any:
         if isinstance(schema, list):
             return [self._schema(item) for item in schema]
         if not isinstance(schema, dict):
@@ -97,16 +102,16 @@ class Privacy:
         masked = dict(schema)
         for key, item in schema.items():
             if key in _PROSE_KEYS:
-                masked[key] = self._prose(item)
+                masked[key] = self._prose(item, name if key == "default" else "")
             elif key in SCHEMA_MAPS and isinstance(item, dict):
-                masked[key] = {name: self._schema(member) for name, member in item.items()}
+                masked[key] = {inner: self._schema(member, inner) for inner, member in item.items()}
             elif type(item) is not str:
                 masked[key] = self._schema(item)
         return masked
 
-    def _prose(self, value: Any) -> Any:
+    def _prose(self, value: Any, name: object = "") -> Any:
         if isinstance(value, str):
-            return self.text(value, _MAX_PROSE)
+            return self.text(self._value_of(str(name), value) if name else value, _MAX_PROSE)
         if isinstance(value, dict):
-            return {self._prose(key): self._prose(item) for key, item in value.items()}
+            return {self._prose(key): self._prose(item, key) for key, item in value.items()}
         return [self._prose(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,5 +1,7 @@
 """Slower looks at a lane: improvements, by ADWIN, and selection that is worse late or among many tools."""
 
+from collections import Counter
+from operator import attrgetter
 from typing import Final
 
 from toolvitals_jobs.monitors import baselines, wording
@@ -22,11 +24,12 @@ _PATTERN_EVIDENCE: Final = 12.0
 _PATTERN_RATIO: Final = 2.0
 _PATTERN_EVERY: Final = 8192
 _PATTERN_FAILURES: Final = 15
+_masks = attrgetter("first", "bad")
 
 
 def follow_trends(lane: Lane, seen: Observation, drift: Drift) -> None:
     """Call after each `BLOCK` observations."""
-    block = lane.history.latest[-BLOCK:]
+    block = Counter(map(_masks, lane.history.latest[-BLOCK:])).items()
     troubled = {probe.metric for inquiry in drift.state.inquiries.values() for probe in inquiry.probes}
     for at in positions(MAIN & lane.rates.started):
         if RATES[at].name in troubled:
@@ -34,12 +37,15 @@ def follow_trends(lane: Lane, seen: Observation, drift: Drift) -> None:
             continue
         if not any(lane.rates.detectors[at].first.events):
             continue
-        bit = 1 << at
-        if len(outcomes := [other.bad & bit for other in block if other.first & bit]) < _MIN_TRIALS:
+        trials = events = 0
+        for (first, bad), times in block:
+            if first >> at & 1:
+                trials, events = trials + times, events + times * (bad >> at & 1)
+        if trials < _MIN_TRIALS:
             continue
         if at not in lane.trends:
             lane.trends[at] = Trend([])
-        change = lane.trends[at].update(outcomes.count(bit) * BLOCK / len(outcomes))
+        change = lane.trends[at].update(events * BLOCK / trials)
         if change > 0:
             drift.alarm(Probe(lane.name, RATES[at].name), seen)
         elif change < 0:

@@ -33,11 +33,12 @@ class Rhythm(Struct, gc=False):
     incident: str = ""
 
     def observe(self, seen: Observation, ledger: Ledger) -> None:
-        late = ledger.now - seen.time
-        if self.latest is None or seen.time > self.latest:
-            self.latest = seen.time
-        if (period := int(seen.time // _PERIOD)) != self.period and late > -_LIVE:
-            self.period = period
+        time = seen.time
+        late = ledger.now - time
+        if self.latest is None or time > self.latest:
+            self.latest = time
+        if time // _PERIOD != self.period and late > -_LIVE:
+            self.period = period = int(time // _PERIOD)
             hour, part = divmod(period, _PER_HOUR)
             self.active[hour] = self.active.get(hour, 0) | 1 << part
             if len(self.active) > (_WEEKS + 1) * _WEEK:

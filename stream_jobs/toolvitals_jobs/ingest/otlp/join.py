@@ -18,6 +18,8 @@ WAIT_SECONDS: Final = 30
 # A whole trace with tools and no model may still get one from the exporter's next batch.
 GRACE_SECONDS: Final = 6
 MAX_WAITING_SPANS: Final = 50_000
+# A long span counts as several, which bounds memory too.
+_CHARACTERS_A_SPAN: Final = 4_000
 _trace_key = attrgetter("agent", "environment", "trace")
 
 
@@ -29,17 +31,20 @@ class Waiting(Struct, array_like=True):
     """After a restore: its spans that the replay of the log has yet to bring back."""
     spans: dict[str, Span] = {}
     missing_parents: set[str] = set()
+    size: int = 0
 
     def add(self, spans: Iterable[Span]) -> int:
-        """Gives the number of spans that are new."""
+        """Gives by how much the size has grown."""
         held, missing = self.spans, self.missing_parents
-        before = len(held)
+        before = self.size
         for span in spans:
+            if span.id not in held:
+                self.size += 1 + span.characters() // _CHARACTERS_A_SPAN
             held[span.id] = span
             missing.discard(span.id)
             if span.parent and span.parent not in held:
                 missing.add(span.parent)
-        return len(held) - before
+        return self.size - before
 
 
 class SavedJoin(Struct):
@@ -98,7 +103,7 @@ class SpanJoin:
 
     def forget_agent(self, agent: str, environment: str) -> None:
         for key in [key for key in self._waiting if key[:2] == (agent, environment)]:
-            self._size -= len(self._waiting.pop(key).spans)
+            self._size -= self._waiting.pop(key).size
         self._assembler.forget_agent(agent, environment)
 
     def save(self) -> SavedJoin:
@@ -120,7 +125,7 @@ class SpanJoin:
 
     def _release(self, key: TraceKey) -> list[Event]:
         trace = self._waiting.pop(key)
-        self._size -= len(trace.spans)
+        self._size -= trace.size
         try:
             return self._assembler.events(key, trace.spans)
         except Exception:

@@ -45,3 +45,10 @@ class Span(Struct, omit_defaults=True, gc=False):
     text: str = ""
     fingerprint: str = ""
     usage: dict[str, int] | None = None
+
+    def characters(self) -> int:
+        """Of the fields that can be long."""
+        total = len(self.text) + len(self.tools or "") + len(self.error or "")
+        for call in self.calls + self.results:
+            total += len(call.arguments or "") + len(call.result or "")
+        return total
