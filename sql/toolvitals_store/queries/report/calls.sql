@@ -13,3 +13,5 @@ WHERE $filters
 GROUP BY GROUPING SETS ((), (model), (tool))
 ORDER BY calls DESC, name
 LIMIT {limit:UInt32} BY level
+-- Three grouping sets count as a repeat, so the engine would compile: slower than the query on a small store.
+SETTINGS compile_aggregate_expressions = 0
