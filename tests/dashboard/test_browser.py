@@ -176,6 +176,7 @@ def test_the_imported_model_swap_shows_its_incident_and_takes_actions(page, serv
     press(page, "Silence")
     press(page, "For 8 hours")
     expect(status).to_contain_text("silenced until")
+    expect(page.get_by_role("button", name="End the silence")).to_be_visible()
     press(page, "Accept as the new baseline")
     press(page, "Accept", exact=True)
     expect(status).to_contain_text("resolved")

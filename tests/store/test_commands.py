@@ -89,6 +89,12 @@ def test_the_printed_report_estimates_what_failures_cost(server):
     assert "all 200,000 ($0.50) failures and storms 100,000 ($0.25)" in printed
 
 
+def test_doctor_keeps_control_characters_off_the_terminal(tmp_path):
+    file = tmp_path / "events.jsonl"
+    file.write_text(json.dumps({"kind": "loss", "reason": "full\x1b[2J", "count": 3}))
+    assert r"dropped (full\x1b[2J)" in run("doctor", "--file", file).stdout
+
+
 def test_an_export_can_be_compared_as_files(server, tmp_path):
     file = tmp_path / "ab.jsonl.gz"
     assert run("export", "--agent", "ab", "-o", file, "--url", server.url).exit_code == 0
