@@ -91,6 +91,13 @@ def test_a_secret_among_a_schemas_defaults_is_masked():
     }
 
 
+def test_a_secret_is_masked_in_a_finding_below_a_key_that_is_masked_too():
+    users = {"additionalProperties": {"properties": {"password": {"minLength": 20}}}}
+    call = RawCall("add", {"users": {"li@example.com": {"password": "hunter2hunter"}}})
+    judged = Judge().call(call, Toolset.of({"add": {"properties": {"users": users}}}), {"run": "r"})
+    assert judged.findings and b"hunter2" not in wire.encode(judged)
+
+
 def test_a_failing_hook_lets_nothing_through(start):
     seen = start(mask=lambda text: 1 / 0)
     toolvitals.tool(lambda name: None, name="greet")("张三")
@@ -112,6 +119,7 @@ PERSON = {"type": "object", "properties": {"age": {"type": "integer"}}, "additio
     [
         (NUMBERS, "9", ["a.*"], ["a"]),
         ({"type": "object"}, {"age": 9}, [], ["a"]),
+        ({"properties": {"b": {}}, "additionalProperties": {}}, "9", [], ["a"]),
         ({"anyOf": [NUMBERS, {"type": "null"}]}, "9", ["a.*"], ["a"]),
         ({"patternProperties": {".": {"type": "integer"}}}, "9", ["a.*"], ["a"]),
         ({"additionalProperties": PERSON}, {"age": "9"}, ["a.*.age"], ["a"]),

@@ -6,6 +6,7 @@ from typing import Any, Final
 from toolvitals.checks.outline import Outline
 
 _INDEX = re.compile(r"\[\d+\]")
+_OTHER_KEYS: Final = ("additionalProperties", "unevaluatedProperties")
 
 
 class Keys:
@@ -21,9 +22,8 @@ class Keys:
             if isinstance(required := form.get("required"), list):
                 self._listed.update(map(str, required))
             is_bare = form.get("type") == "object" and not (fields or are_parameters)
-            is_map = (
-                is_map or is_bare or bool(form.get("additionalProperties") or form.get("patternProperties"))
-            )
+            takes_others = any(form.get(keyword, False) is not False for keyword in _OTHER_KEYS)
+            is_map = is_map or is_bare or takes_others or bool(form.get("patternProperties"))
         self.names = frozenset(filter(is_name, self._listed))
         self.is_record = (are_parameters or bool(self._listed)) and not is_map
         """All its keys are meant as names, also those that a model invents."""

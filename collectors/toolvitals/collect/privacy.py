@@ -91,8 +91,9 @@ class Privacy:
         """With its name in front, the value of something called `password` is recognised as a secret."""
         if not self.masking:
             return value
-        masked = mask(f"{name}={value}")
-        return masked.removeprefix(f"{name}=") if masked.startswith(f"{name}=") else value
+        # A path may itself hold something to mask, such as an address that is the key of a map.
+        label = mask(name.rpartition(".")[2].partition("[")[0]) + "="
+        return mask(label + value).removeprefix(label)
 
     def _schema(self, schema: Any, name: str = "") -> Any:
         if isinstance(schema, list):
