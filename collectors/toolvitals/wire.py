@@ -13,7 +13,10 @@ from pydantic import BaseModel
 from toolvitals import events
 from toolvitals.events import EVENT_VERSION, GuardRecord, PromptSize, ToolDefinition, Usage
 from toolvitals.findings import Finding
-from toolvitals.text import to_json
+from toolvitals.text import to_json_bytes
+
+MAX_DEFINITION_DEPTH: Final = 200
+_PARTS: Final = frozenset({Finding, GuardRecord, PromptSize, ToolDefinition, Usage})
 
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Key = Annotated[str, Meta(max_length=500)]
@@ -157,10 +160,26 @@ _BY_KIND: Final = {struct.kind: struct for struct in get_args(Event)}
 
 
 def _part(model: type[BaseModel], value: Any) -> BaseModel:
+    if model is ToolDefinition and _depth(value) > MAX_DEFINITION_DEPTH:
+        raise ValueError(f"a tool's definition is nested more than {MAX_DEFINITION_DEPTH} levels deep")
     return model.model_validate(value)
 
 
-_encode: Final = msgspec.json.Encoder(enc_hook=vars).encode
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [inner for item in level for inner in (item.values() if isinstance(item, dict) else item)]
+    return depth
+
+
+def _fields(part: object) -> dict[str, Any]:
+    if type(part) not in _PARTS:
+        raise TypeError("not a part of an event")
+    return vars(part)
+
+
+_encode: Final = msgspec.json.Encoder(enc_hook=_fields).encode
 decode: Final = msgspec.json.Decoder(list[Event], dec_hook=_part).decode
 """A JSON array of events. Raises ValueError unless all are valid as they stand, with nothing to coerce."""
 
@@ -168,9 +187,11 @@ decode: Final = msgspec.json.Decoder(list[Event], dec_hook=_part).decode
 def encode(value: Event | list[Event]) -> bytes:
     try:
         return _encode(value)
-    except (UnicodeError, TypeError):
-        # Tool definitions are the host's own objects, and may hold anything.
-        return to_json(_plain(value)).encode()
+    except (UnicodeError, TypeError, RecursionError):
+        # Text may hold lone surrogates, and tool definitions any of the host's objects.
+        if isinstance(value, list):
+            return b"[%s]" % b",".join(map(encode, value))
+        return to_json_bytes(_plain(value))
 
 
 def of(event: events.Event | Event) -> Event:
@@ -185,8 +206,11 @@ def of(event: events.Event | Event) -> Event:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, list):
+    """Each part becomes a container of its own, since `to_json_bytes` takes a shared one for a cycle."""
+    if type(value) is tuple:
         return [_plain(item) for item in value]
+    if type(value) in _PARTS:
+        return dict(vars(value))
     if not isinstance(value, Struct):
         return value
     fields = {name: _plain(item) for name, item in msgspec.structs.asdict(value).items()}

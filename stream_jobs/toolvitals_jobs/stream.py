@@ -36,7 +36,7 @@ class Stream:
         """Recent toolsets and actions, with the day on which they came."""
 
     def process(self, events: Sequence[Event], now: float, rows: Rows) -> None:
-        for event in events:
+        for place, event in enumerate(events):
             try:
                 if event.kind == "call":
                     self.runs.call(event, now)
@@ -45,7 +45,7 @@ class Stream:
             except Exception:
                 # Raised on every replay, it would stop the agent's stream for good.
                 logging.getLogger("toolvitals").exception("a %s event could not be processed", event.kind)
-                name = digest_text(repr(event))
+                name = digest_text(f"{now} {place} {event.kind} {event.time}")
                 rows.losses.append(LossRow(*self.key[:2], name, int(now), int(now * 1000), "processing", 1))
 
     def advance(self, now: float) -> None:

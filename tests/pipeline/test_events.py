@@ -118,3 +118,30 @@ def test_a_raw_call_may_hold_nulls_and_numbers_for_ids():
     call = decoded.events[-1]
     assert (call.run, call.call_id, call.result) == ("41", "1", None)
     assert [finding.keyword for finding in call.findings] == ["required"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"arguments": "hi \ud83d"},
+        {"shapes": {"\ud83d": "text"}},
+        {"result": {"content": "\ud83d", "findings": [{"kind": "tool_error", "got": "\ud83d"}]}},
+    ],
+)
+def test_what_is_accepted_can_be_checkpointed_and_reads_back_from_the_log(fields):
+    bad_schema = RAW | {"arguments": {}, "tools": [{"name": "get_stock", "parameters": {"type": "nope"}}]}
+    decoded = decode([bad_schema, bad_schema, {"kind": "call", "run": "r", "tool": "t", **fields}])
+    assert decoded.accepted == 3
+    assert Record.decode(0, 0, Record(0, 0, decoded.events).encode()).events == decoded.events
+    table, restored = Table().feed(decoded.events), Table()
+    restored.processor.restore(table.processor.dump())
+    assert restored.processor.dump() == table.processor.dump()
+
+
+@pytest.mark.parametrize("depth", [201, 700])
+def test_a_definition_nested_too_deeply_costs_only_itself(depth):
+    deep = '{"a":' * depth + "1" + "}" * depth
+    tools = f'{{"kind":"tools","toolset":"t","tools":[{{"name":"a","parameters":{deep}}}]}}'
+    decoded = decode_events(f'[{tools},{{"kind":"call","run":"r","tool":"a"}}]'.encode(), JUDGE)
+    assert [event.kind for event in decoded.events] == ["call"]
+    assert decoded.rejected == [(0, "a tool's definition is nested more than 200 levels deep")]

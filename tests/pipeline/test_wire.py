@@ -68,12 +68,19 @@ def test_the_version_and_kind_are_always_written():
 
 
 def test_what_json_cannot_hold_costs_only_itself():
-    tool = events.ToolDefinition(name="a", description="\ud83d", parameters={"default": object()})
-    outcome = wire.Outcome(findings=(Finding(kind="tool_error", got="\ud83d"),))
+    tool = events.ToolDefinition(name="a", description="\ud83d", parameters={"default": Client()})
+    outcome = wire.Outcome(findings=(Finding(kind="tool_error", got="\ud83d"),) * 2)
     sent = [wire.ToolsEvent(toolset="t", tools=(tool,)), wire.ResultEvent(run="r", result=outcome)]
     tools, result = wire.decode(wire.encode(sent))
-    assert tools.tools[0].parameters == {"default": "<object>"}
-    assert result.result.findings[0].got == "?"
+    assert tools.tools[0].parameters == {"default": "<Client>"}
+    assert [finding.got for finding in result.result.findings] == ["?", "?"]
+    tool.description = ""
+    assert b"hunter2" not in wire.encode(sent[0])
+
+
+class Client:
+    def __init__(self):
+        self.password = "hunter2"
 
 
 def required(model):

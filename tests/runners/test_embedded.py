@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import time
 
 import pytest
 
@@ -13,6 +14,8 @@ from toolvitals_jobs.runners.embedded import EmbeddedLog
 from toolvitals_jobs.runners.errors import Unavailable
 from toolvitals_jobs.runners.log import append
 from toolvitals_jobs.settings import Settings
+from toolvitals_store.inbox import Inbox
+from toolvitals_store.report import build_report
 
 
 def no_space(*_):
@@ -73,3 +76,11 @@ def test_the_inbox_is_emptied_behind_the_checkpoint_and_offsets_go_on(store, tmp
             log.settle()
         assert list(tmp_path.iterdir()) == []
     assert (len(list(store.calls())), store.load_checkpoint("inbox")[0]) == (20, 2)
+
+
+def test_a_record_that_cannot_be_read_back_is_counted_and_holds_nothing_up(store, tmp_path):
+    Inbox(tmp_path, 0).append([b"[garbage", json.dumps(list(runs("a", 10))).encode()], time.time())
+    with EmbeddedLog(store, Settings(), tmp_path) as log:
+        log.settle()
+    assert len(list(store.calls())) == 10
+    assert build_report(store).losses == {"processing": 1}

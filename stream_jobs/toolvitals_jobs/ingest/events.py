@@ -71,7 +71,12 @@ def parse_event(item: Any, judge: Judge) -> list[wire.Event]:
         event = _INCOMING.validate_python(item)
     except ValidationError as error:
         raise ValueError(_reason(error, item)) from None
-    return judge_raw_call(event, judge) if event.kind == "raw_call" else [wire.of(event)]
+    events = judge_raw_call(event, judge) if event.kind == "raw_call" else [wire.of(event)]
+    # What is processed now must be what a replay reads from the log, which holds no lone surrogates.
+    try:
+        return wire.decode(wire.encode(events))
+    except ValueError as error:
+        raise ValueError(str(error).partition(" - at ")[0].partition("\n")[0]) from None
 
 
 def events_schema() -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """The embedded log: requests are committed to the inbox in groups, and processed behind it."""
 
+import logging
 import threading
 import time
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Final, NamedTuple, Self
 
+from toolvitals.wire import LossEvent
 from toolvitals_jobs.log import Record
 from toolvitals_jobs.pipeline import Pipeline
 from toolvitals_jobs.runners import metrics
@@ -155,10 +157,19 @@ class EmbeddedLog:
     def _read_back(self) -> None:
         entries = self._inbox.read(self._replay_from, self._replay_end)
         for offset, arrived, payload in entries:
-            self._follower.add(Record.decode(offset, arrived, payload), len(payload))
+            self._follower.add(_decoded(offset, arrived, payload), len(payload))
         self._replay_from = entries[-1].offset + 1 if entries else self._replay_end
 
     def _trim(self) -> None:
         if (checkpointed := self._follower.pipeline.checkpointed) > self._trimmed:
             self._inbox.trim(checkpointed)
             self._trimmed = checkpointed
+
+
+def _decoded(offset: int, arrived: float, payload: bytes) -> Record:
+    try:
+        return Record.decode(offset, arrived, payload)
+    except (ValueError, RecursionError) as error:
+        # Raised on every start, it would hold up all later records for good.
+        logging.getLogger(__name__).error("record %d of the inbox cannot be read: %s", offset, type(error))
+        return Record(offset, arrived, [LossEvent(id=f"inbox {offset}", reason="processing", count=1)])
