@@ -1,3 +1,4 @@
+import re
 import socket
 import subprocess
 import sys
@@ -37,9 +38,9 @@ def test_kills_lose_no_event_and_no_baseline_and_repeat_no_alert(tmp_path):
             before = server.report()
             [incident] = before["incidents"]
             assert (incident["metric"], incident["causes"][0]["value"]) == ("tool_error_rate", "newer")
-            wait_for(lambda: any(incident["id"] in str(body) for _, body in received), explain=server.output)
-            # An alert is recorded just after it is sent; a kill in between would send it again, as it should.
-            wait_for(lambda: server.output().count(": sent") == len(received))
+            # It is logged once it is recorded; a kill before that would send it again, as it should.
+            sent = re.compile(rf"alert {incident['id']}-opened to \S+ sent")
+            wait_for(lambda: sent.search(server.output()), explain=server.output)
             server.kill()
         with up(tmp_path, **options) as server:
             server.send(runs("客服", 2000))
@@ -47,7 +48,7 @@ def test_kills_lose_no_event_and_no_baseline_and_repeat_no_alert(tmp_path):
     for key in ("calls", "runs", "findings", "metrics", "states"):
         assert after[key] == before[key]
     assert [i["id"] for i in after["incidents"]] == [incident["id"]]
-    assert len({id for id, _ in received}) == len(received)
+    assert sum(incident["id"] in str(body) for _, body in received) == 1
 
 
 def test_at_capture_none_the_server_keeps_no_arguments(tmp_path):

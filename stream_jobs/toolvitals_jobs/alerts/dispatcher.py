@@ -159,15 +159,15 @@ class Dispatcher:
     def _finish(self, delivery: Delivery, status: str, detail: str) -> None:
         delivery.status, delivery.detail = status, detail
         self._unrecorded.append(delivery)
-        level = logging.WARNING if status == "failed" else logging.INFO
-        logger.log(
-            level, "alert %s to %s: %s (%s)", delivery.notification, delivery.destination, status, detail
-        )
 
     def _record(self) -> None:
         # If the store is down, a success stays here until it is back, and nothing else is sent meanwhile.
         self._store.outbox.record(self._unrecorded)
-        self._unrecorded = []
+        recorded, self._unrecorded = self._unrecorded, []
+        # A delivery is listed once for each change since the last record.
+        for one in {id(one): one for one in recorded if one.status not in {"pending", "routed"}}.values():
+            log = logger.warning if one.status == "failed" else logger.info
+            log("alert %s to %s: %s (%s)", one.notification, one.destination, one.status, one.detail)
 
     def _add_digests(self) -> None:
         def wanted(agent: str, environment: str) -> bool:
