@@ -165,7 +165,11 @@ class Case(Struct, gc=False):
         if probe.bit and (self.parameter or self.error_kind):
             # The title names one kind of failure, so it counts only that kind.
             figures = self.typical_before, self.typical_events / self.trials, self.typical_events
-        what = wording.problem(probe.metric, self.error_kind if probe.bit != ERRORS else "")
+        what = (
+            wording.errors(self.error_kind)
+            if probe.bit == ERRORS
+            else wording.problem(probe.metric, self.error_kind)
+        )
         text = wording.drift(probe, what, wording.context(self.slices), *figures, self.trials)
         return wording.sentence(".".join(filter(None, (self.tool, self.parameter))), text)
 

@@ -16,6 +16,7 @@ _PROBLEMS: Final = {
     "schema_violation:type": "wrong type",
     "schema_violation:required": "missing value",
     "schema_violation:enum": "value not allowed",
+    "suspected_error": "not flagged",
     "bad_result": "result breaks its schema",
 }
 _CONTEXT: Final = {
@@ -51,6 +52,17 @@ def sentence(subject: str, text: str) -> str:
 
 def problem(metric: str, error_kind: str) -> str:
     return _PROBLEMS.get(error_kind) or _PROBLEMS.get(error_kind.partition(":")[0]) or METRICS[metric].problem
+
+
+def errors(error_kind: str) -> str:
+    """A title counts only the kind of error that it names, so it must name it.
+
+    >>> errors(""), errors("tool_error:TimeoutError"), errors("schema_violation:type")
+    ('tool errors', 'tool errors (TimeoutError)', 'tool errors (wrong type)')
+    """
+    kind, _, keyword = error_kind.partition(":")
+    which = _PROBLEMS.get(error_kind) or _PROBLEMS.get(kind) or keyword or kind.replace("_", " ")
+    return f"tool errors ({which})" if which else "tool errors"
 
 
 def drift(probe: Probe, what: str, where: str, before: float, after: float, events: int, trials: int) -> str:
