@@ -51,27 +51,22 @@ class Rules:
         problems = self._problems(arguments)
         return [_finding(*problem) for problem in problems[:MAX_FINDINGS]] if problems else []
 
-    def is_usual(self) -> Callable[[dict[str, Any]], bool]:
+    def is_usual(self, arguments: dict[str, Any]) -> bool:
         """A quick test that all members are declared and plausible."""
-        usuals, pairs = self._usuals, self._pairs
-
-        def test(arguments: dict[str, Any]) -> bool:
-            for key, value in arguments.items():
-                usual = usuals.get(key)
-                if usual is None:
-                    return False
-                kind = type(value)
-                if (
-                    usual[0](value)
-                    if kind is str
-                    else kind is bool or (kind in _NUMBERS and usual[1] <= value <= usual[2])
-                ):
-                    continue
-                if self._member(key)._value(value):
-                    return False
-            return not (pairs and self._disorder(arguments))
-
-        return test
+        for key, value in arguments.items():
+            usual = self._usuals.get(key)
+            if usual is None:
+                return False
+            kind = type(value)
+            if (
+                usual[0](value)
+                if kind is str
+                else kind is bool or (kind in _NUMBERS and usual[1] <= value <= usual[2])
+            ):
+                continue
+            if value is not None and self._member(key)._value(value):
+                return False
+        return not (self._pairs and self._disorder(arguments))
 
     def _problems(self, members: dict[str, Any]) -> list[Problem]:
         problems: list[Problem] = []

@@ -28,7 +28,7 @@ from toolvitals.guard.decision import CONFIRM, EXECUTE, REJECT, Call, Decision
 from toolvitals.guard.repair import repair_call
 from toolvitals.guard.repair.values import whole_numbers
 from toolvitals.guard.rules import Rule, check_model
-from toolvitals.guard.shortcut import Shortcut, shortcut
+from toolvitals.guard.shortcut import Shortcut
 from toolvitals.text import to_json
 
 _BAD_STOPS: Final = LENGTH_STOPS | MALFORMED_STOPS
@@ -56,12 +56,13 @@ class Screen:
 
     def admit(self, name: str, arguments: Any, finish_reason: str | None, call_id: str) -> Decision | None:
         """The decision on a faultless call. None for any other, and wherever users' own rules apply."""
-        passes = self._shortcuts.get(name)
-        if passes is None:
-            if name not in self.toolset.tools or self.rules or name in self.models:
+        shortcut = self._shortcuts.get(name)
+        if shortcut is None:
+            tool = None if self.rules or name in self.models else self.toolset.tools.get(name)
+            if tool is None or not isinstance(tool.schema, Schema) or tool.rules is None:
                 return None
-            passes = self._shortcuts[name] = shortcut(self.toolset.tools[name])
-        if finish_reason in _BAD_STOPS or (arguments := passes(arguments)) is None:
+            shortcut = self._shortcuts[name] = Shortcut(tool.schema, tool.rules)
+        if finish_reason in _BAD_STOPS or (arguments := shortcut.faultless(arguments)) is None:
             return None
         return Decision(EXECUTE, [Call(name, arguments, call_id)], [], [], 1.0, "", "", False, name, call_id)
 

@@ -1,17 +1,15 @@
 """Nearly every call is faultless. This says so at the least cost, and leaves all else to the full checks."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 
 from toolvitals.checks.arguments import MAX_NESTING, read_arguments
+from toolvitals.checks.rules import Rules
 from toolvitals.checks.schema import Schema
-from toolvitals.checks.toolset import Tool
 from toolvitals.guard.repair.values import whole_numbers
 
-Shortcut = Callable[[Any], dict[str, Any] | None]
-"""From arguments as sent to those to run with, or None if they need a closer look."""
+_TOO_SHORT_TO_NEST: Final = 2 * MAX_NESTING
 
 
 def _fraction(text: str) -> float:
@@ -23,27 +21,26 @@ def _fraction(text: str) -> float:
 _decode = msgspec.json.Decoder(dict[str, Any], float_hook=_fraction).decode
 
 
-def shortcut(tool: Tool) -> Shortcut:
-    schema, rules = tool.schema, tool.rules
-    if not isinstance(schema, Schema) or rules is None:
-        return lambda _: None
-    is_valid, is_usual = schema.is_valid, rules.is_usual()
-    too_short_to_nest = 2 * MAX_NESTING
+class Shortcut:
+    __slots__ = ("_is_valid", "_rules", "_schema")
 
-    def read(sent: Any) -> Any:
-        arguments = read_arguments(sent)
-        return whole_numbers(arguments, schema) if type(arguments) is dict else None
+    def __init__(self, schema: Schema, rules: Rules) -> None:
+        self._schema, self._is_valid, self._rules = schema, schema.is_valid, rules
 
-    def faultless(sent: Any) -> dict[str, Any] | None:
+    def faultless(self, sent: Any) -> dict[str, Any] | None:
+        """From arguments as sent to those to run with, or None if they need a closer look."""
         arguments: dict[str, Any] | None
         try:
-            arguments = _decode(sent) if type(sent) is str and len(sent) <= too_short_to_nest else read(sent)
+            is_short = type(sent) is str and len(sent) <= _TOO_SHORT_TO_NEST
+            arguments = _decode(sent) if is_short else self._read(sent)
         except ValueError:
-            arguments = read(sent)
+            arguments = self._read(sent)
         try:
-            fine = arguments is not None and is_valid(arguments) and is_usual(arguments)
+            fine = arguments is not None and self._is_valid(arguments) and self._rules.is_usual(arguments)
         except ValueError:
             return None
         return arguments if fine else None
 
-    return faultless
+    def _read(self, sent: Any) -> Any:
+        arguments = read_arguments(sent)
+        return whole_numbers(arguments, self._schema) if type(arguments) is dict else None
