@@ -28,6 +28,9 @@ class Record:
     spans: Sequence[Span] = ()
     shard: int = 0
 
+    def actions(self) -> list[wire.ActionEvent]:
+        return [event for event in self.events if type(event) is wire.ActionEvent]
+
     def encode(self) -> bytes:
         """The payload: a JSON array of events, as collectors write it, or an object that holds spans."""
         if self.spans:

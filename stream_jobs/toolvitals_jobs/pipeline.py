@@ -61,7 +61,7 @@ class Pipeline:
         self._write()
         start = 0
         for end, record in enumerate(records, 1):
-            deletions = [e for e in record.events if e.kind == "action" and e.action in _DELETIONS]
+            deletions = [action for action in record.actions() if action.action in _DELETIONS]
             # A deletion ends a batch, so that it takes exactly what came before it.
             if deletions or end == len(records):
                 self._process(records[start:end], deletions)

@@ -28,9 +28,9 @@ def expected_events(fresh: list[float], trials: list[float], events: list[float]
     overall = (sum(events) + 1) / (sum(trials) + 2)
     weight = 1 / overall if overall > 0.05 else 20.0
     prior, expected = weight * overall, 0.0
-    for count, seen, hits in zip(fresh, trials, events, strict=True):
+    for bucket, count in enumerate(fresh):
         if count:
-            expected += count * (hits + prior) / (seen + weight)
+            expected += count * (events[bucket] + prior) / (trials[bucket] + weight)
     return expected
 
 

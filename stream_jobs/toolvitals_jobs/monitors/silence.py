@@ -37,7 +37,7 @@ class Rhythm(Struct, gc=False):
         late = ledger.now - time
         if self.latest is None or time > self.latest:
             self.latest = time
-        if time // _PERIOD != self.period and late > -_LIVE:
+        if not 0 <= time - self.period * _PERIOD < _PERIOD and late > -_LIVE:
             self.period = period = int(time // _PERIOD)
             hour, part = divmod(period, _PER_HOUR)
             self.active[hour] = self.active.get(hour, 0) | 1 << part

@@ -51,9 +51,13 @@ class RateWindow(Struct, array_like=True, gc=False):
             self.learn(count, failures)
 
     def learn(self, count: float, failures: float) -> None:
-        keep = MEMORY / max(self.usual_count, MEMORY)
-        self.usual_count = max(self.usual_count * keep + count, 0.0)
-        self.usual_failures = min(max(self.usual_failures * keep + failures, 0.0), self.usual_count)
+        """Negative counts take from the baseline."""
+        keep = MEMORY / self.usual_count if self.usual_count > MEMORY else 1.0
+        count, failures = self.usual_count * keep + count, self.usual_failures * keep + failures
+        if not 0 <= failures <= count:
+            count = max(count, 0.0)
+            failures = min(max(failures, 0.0), count)
+        self.usual_count, self.usual_failures = count, failures
 
 
 class Level(Struct, array_like=True, gc=False):

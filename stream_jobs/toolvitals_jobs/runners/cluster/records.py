@@ -44,7 +44,7 @@ class RecordReader:
         """Raises only if a dead letter cannot be delivered."""
         headers = dict(incoming.headers)
         record, problems = self._decode(incoming, headers.get(SHARD_HEADER) or b"0")
-        actions = sum(event.kind == "action" for event in record.events)
+        actions = len(record.actions())
         if actions and not self._is_signed(incoming.value, headers.get(_SIGNATURE_HEADER) or b""):
             record.events = [event for event in record.events if event.kind != "action"]
             problems += ["an action that no operator's token has signed"] * actions
