@@ -6,7 +6,8 @@ from benchmarks.detection import clustered, real, speed, whole
 from tests import corpus
 
 SIMULATED = {
-    "clustered": lambda scale: clustered.delays(40 * scale, clustered.false_alarms(40 * scale)),
+    # Fewer seeds cannot tell one false alarm in a million calls from two.
+    "clustered": lambda scale: clustered.delays(400 * scale, clustered.false_alarms(400 * scale)),
     "incidents": lambda scale: whole.false_incidents_simulated(12 * scale),
     "causes": lambda scale: whole.attribution(20 * scale),
     "monitors": whole.catches,
@@ -21,7 +22,7 @@ RECORDED = {
 
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice([*SIMULATED, *RECORDED]))
-@click.option("--scale", default=1, help="Multiplies the number of seeds. Rare events need 4 or more.")
+@click.option("--scale", default=1, help="Multiplies the number of seeds.")
 def main(parts, scale):
     for name, part in (SIMULATED | RECORDED).items():
         if name in RECORDED and not corpus.CORPUS.is_dir():

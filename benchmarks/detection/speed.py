@@ -13,7 +13,9 @@ from toolvitals_jobs.observer import Observer
 from toolvitals_jobs.stream import Stream
 from toolvitals_store.rows import Rows
 
-CALLS = 20_000
+CALLS = 100_000
+YOUNG = 20_000
+"""A tool's windows slide ten times as often during its first 300 calls, so with 80 tools all along."""
 
 
 class Recorder(Observer):
@@ -41,21 +43,24 @@ def _facts(times):
     return recorder.facts
 
 
-def _cost(facts):
+def _cost(facts, calls):
     stage = AgentStage("default", "default", DetectionSettings())
-    steps = [(getattr(stage, name), row) for name, row in facts]
+    steps = [(getattr(stage, name), row) for name, row in facts[: len(facts) * calls // CALLS]]
     began = process_time()
     for step, row in steps:
         step(row)
-    return (process_time() - began) / CALLS * 1e6, len(stage.dump())
+    return (process_time() - began) / calls * 1e6, len(stage.dump())
 
 
 def cost_per_call(scale):
     loads = [_facts(1), _facts(10)]
     gc.freeze()
-    rounds = [[_cost(facts) for facts in loads] for _ in range(3 * scale)]
-    (usual, size), (tenfold, larger) = map(min, zip(*rounds, strict=True))
-    print(f"The agent stage's CPU time for a call with its turn, best of {len(rounds)}")
-    print(f"  8 tools, 8 open runs: {usual:.1f} µs, state {size // 1000} kB")
-    figure = f"{tenfold / usual:.2f} times that, state {larger // 1000} kB"
-    verdict("80 tools, 80 open runs", figure, "at most 1.5", tenfold <= 1.5 * usual)
+    for calls in (YOUNG, CALLS):
+        rounds = [[_cost(facts, calls) for facts in loads] for _ in range(3 * scale)]
+        (usual, size), (tenfold, larger) = map(min, zip(*rounds, strict=True))
+        print(
+            f"The agent stage's CPU time a call with its turn, first {calls:,} calls, best of {len(rounds)}"
+        )
+        print(f"  8 tools, 8 open runs: {usual:.1f} µs, state {size // 1000} kB")
+        figure = f"{tenfold / usual:.2f} times that, state {larger // 1000} kB"
+        verdict("80 tools, 80 open runs", figure, "at most 1.5", tenfold <= 1.5 * usual)
