@@ -14,9 +14,14 @@ _paused = threading.local()
 
 
 def close_at_exit() -> None:
+    # A pool's signal often comes just as its worker begins to leave anyway.
+    if in_pool := signal.getsignal(signal.SIGTERM) is _terminated and _on_main_thread():
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
     collector, state.collector = state.collector, None
     if collector:
         collector.close(EXIT_SECONDS)
+    if in_pool:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def flush_when_worker_ends() -> None:
@@ -29,13 +34,14 @@ def flush_when_worker_ends() -> None:
     Finalize(None, close_at_exit, exitpriority=0)
     if (
         "PoolWorker" in multiprocessing.current_process().name
-        and threading.current_thread() is threading.main_thread()
+        and _on_main_thread()
         and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     ):
         signal.signal(signal.SIGTERM, _terminated)
-        # A pool's signal often comes just as its worker begins to leave anyway.
-        Finalize(None, signal.signal, (signal.SIGTERM, signal.SIG_IGN), exitpriority=1)
-        Finalize(None, signal.signal, (signal.SIGTERM, signal.SIG_DFL), exitpriority=-1)
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _terminated(number: int, _: object) -> None:
