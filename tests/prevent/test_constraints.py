@@ -161,6 +161,31 @@ def test_request_options_and_the_schema_of_a_call():
     assert not valid({"name": "Tree", "arguments": {"children": [], "invented": 1}})
 
 
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ({"pattern": r"^(?:\+|00)\d{2}\-[\w\.]$"}, {"pattern": r"^(\+|00)[0-9]{2}-[0-9A-Za-z_\u002e]$"}),
+        ({"pattern": "[A-Z]"}, {"description": '{"pattern":"[A-Z]"}'}),
+        ({"pattern": "^(?!x).+$"}, {"description": '{"pattern":"^(?!x).+$"}'}),
+        ({"maxLength": 5000, "minLength": 1}, {"minLength": 1, "description": '{"maxLength":5000}'}),
+        ({"items": True}, {"items": {"description": "any value"}}),
+    ],
+)
+def test_llama_cpp_gets_only_rules_that_it_can_compile(given, sent):
+    [written] = request_options([tool("t", v=given)], "llama.cpp")["tools"]
+    assert written["function"]["parameters"]["properties"] == {"v": sent}
+
+
+def test_llama_cpp_gets_references_that_no_two_tools_share():
+    chain = {"type": "object", "properties": {"next": {"$ref": "#"}}}
+    written = request_options({"book": Book, "chain": chain}, "llama.cpp")["tools"]
+    book, chain = (entry["function"]["parameters"] for entry in written)
+    assert book["properties"]["payer"]["$ref"] == "#/$defs/tool0/$defs/Guest"
+    assert jsonschema.Draft202012Validator(book).is_valid({"guests": [{"name": "a"}], "payer": {"name": "b"}})
+    assert chain["properties"]["next"] == {"$ref": "#/$defs/tool1"}
+    assert not jsonschema.Draft202012Validator(chain).is_valid({"next": {"next": 1}})
+
+
 @pytest.fixture(scope="module")
 def bytewise():
     return LLTokenizer("byte")

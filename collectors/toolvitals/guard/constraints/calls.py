@@ -1,14 +1,17 @@
 """One schema for "a call to any of these tools", and the request options that make a server enforce it."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Final
 
 from toolvitals.checks.toolset import Toolset
 from toolvitals.events import ToolDefinition
 from toolvitals.findings import Finding
+from toolvitals.guard.constraints.llama import for_llama
 from toolvitals.guard.constraints.strict import report_constraint
 from toolvitals.guard.constraints.subset import Node
 from toolvitals.guard.history.definitions import parameters_of, write_tool
+from toolvitals.text import to_json
 
 _MAPS: Final = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas")
 _COMBINATORS: Final = ("anyOf", "oneOf", "allOf")
@@ -35,14 +38,20 @@ def request_options(tools: Any, server: str, *, as_json: bool = False) -> dict[s
         raise ValueError(f"the server must be 'vllm' or 'llama.cpp', got {server!r}")
     definitions = usable(tools)
     report_constraint(server, len(definitions), 0)
+    schemas = {tool.name: closed(tool) for tool in definitions}
+    if server == "llama.cpp":
+        schemas = {name: rewrite(schema, for_llama) for name, schema in schemas.items()}
+        if not as_json:
+            schemas = {name: _apart(schemas[name], f"tool{at}") for at, name in enumerate(schemas)}
     if as_json:
-        schema = call_schema(tools)
+        schema = schema_of_calls(list(schemas.items()))
         body = {"structured_outputs": {"json": schema}} if server == "vllm" else {"json_schema": schema}
         return {"extra_body": body}
     # Without `strict`, vLLM may force a call and still leave its arguments free.
     strict = {"strict": True} if server == "vllm" else {}
     written = [
-        write_tool("openai", tool.name, tool.description, closed(tool), **strict) for tool in definitions
+        write_tool("openai", tool.name, tool.description, schemas[tool.name], **strict)
+        for tool in definitions
     ]
     return {"tools": written, "tool_choice": "required"}
 
@@ -113,6 +122,16 @@ def _moved(schema: Node, home: str) -> Any:
         return node | {key: rewrite(node[key], repoint) for key in _CONDITIONS if key in node}
 
     return rewrite(schema, repoint)
+
+
+def _apart(schema: Node, name: str) -> Node:
+    """llama.cpp takes equal references in two tools to mean one thing, and refuses `#`."""
+    targets = set(re.findall(r'"\$ref":"#/?([^/"]*)', to_json(schema)))
+    if not targets:
+        return schema
+    moved = _moved(schema, f"#/$defs/{name}")
+    kept = {key: value for key, value in moved.items() if key in targets or "" in targets}
+    return {key: value for key, value in moved.items() if key != "definitions"} | {"$defs": {name: kept}}
 
 
 def usable(tools: Any) -> tuple[ToolDefinition, ...]:
