@@ -155,6 +155,20 @@ CALL = '{"name": "查询", "arguments": {"sku": "A1"}}'
         '<|tool_call_begin|>functions.查询:0<|tool_call_argument_begin|>{"sku": "A1"}<|tool_call_end|>',
         '<｜tool▁call▁begin｜>查询<｜tool▁sep｜>{"sku": "A1"}',
         "[查询(sku='A1')]",
+        "<|python_start|>[查询(sku='A\\u0031')]<|python_end|>",
+        "<|python_tag|>查询.call(sku='A1')",
+        "One moment.\n```tool_code\nprint(default_api.查询(sku='A1'))\n```",
+        "<tool_call>查询\n<arg_key>sku</arg_key>\n<arg_value>A1</arg_value>\n</tool_call>",
+        '<｜DSML｜invoke name="查询"><｜DSML｜parameter name="sku" string="true">A1</｜DSML｜parameter>'
+        "</｜DSML｜invoke>",
+        '[TOOL_CALLS]查询{"sku": "A1"}',
+        '[TOOL_CALLS]查询[CALL_ID]a1b2c3[ARGS]{"sku": "A1"}',
+        'assistantcommentary to=functions.查询 json{"sku": "A1"}',
+        'Action: 查询\nAction Input: {"sku": "A1"}',
+        f"<TOOLCALL>[{CALL}]</TOOLCALL>",
+        f"<|action_start|><|plugin|>{CALL}<|action_end|>",
+        f"好的，我来查询。{CALL}",
+        f"I will use `查询`.<tool_call>{CALL}</tool_call>",
     ],
 )
 def test_a_leaked_call_is_read(text):
@@ -163,7 +177,22 @@ def test_a_leaked_call_is_read(text):
     ]
 
 
-@pytest.mark.parametrize("text", [CALL[:-5], f"<tool_call>{CALL[:-5]}", "[查询(sku=some_variable)]"])
+@pytest.mark.parametrize("block", [f"```json\n{CALL}\n```\n", f"<tools>{CALL}</tools>"])
+def test_no_call_of_several_is_left_behind(block):
+    assert len(find_leaked_calls("Both:\n" + block * 2, {"查询"})) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CALL[:-5],
+        f"<tool_call>{CALL[:-5]}",
+        "[查询(sku=some_variable)]",
+        "[查询(sku='A1'), 查询(sku='B",
+        "<function=查询><parameter=sku>A1\n<parameter=bin>3</parameter></function>",
+        "<tool_call>查询<arg_key>sku</arg_key><arg_value>A",
+    ],
+)
 def test_a_broken_leak_is_never_completed(text):
     assert [(call.name, call.malformed) for call in find_leaked_calls(text, {"查询"})] == [("查询", True)]
 
@@ -175,6 +204,8 @@ def test_a_broken_leak_is_never_completed(text):
         '{"name": "查询", "description": "a tool", "parameters": {}}',
         f"For example:\n```json\n{CALL}\n```\nThat would look it up.",
         "Models wrap calls in <tool_call> tags.",
+        f"I would write `<tool_call>{CALL}</tool_call>`, but not before you agree.",
+        f"```xml\n<tool_call>{CALL}</tool_call>\n```\nThat is the format.",
         "查询(sku='A1') is what I would call, if you agree.",
         "<think><tool_call>{}</tool_call></think>No call is needed.",
     ],

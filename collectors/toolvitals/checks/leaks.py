@@ -11,22 +11,37 @@ from toolvitals.formats.model import RawCall
 
 MAX_LEAKS: Final = 50
 _MAX_CODE: Final = 20_000
-_decode_prefix = json.JSONDecoder().raw_decode
+_decode_prefix = json.JSONDecoder(strict=False).raw_decode
 _TAGGED = re.compile(r"<tool_call>|<function[_-]call>|<\|python_tag\|>|\[TOOL_CALLS\]")
 _NAMED = re.compile(
-    r"to=functions\.(?P<harmony>[\w.\-]+)[^{]{0,80}<\|message\|>|<function=(?P<llama>[\w.\-]+)>"
-    r"|\[TOOL_CALLS\](?P<mistral>[\w.\-]+)\[ARGS\]|<invoke name=\"(?P<xml>[\w.\-]+)\">"
+    r"to=functions\.(?P<harmony>[\w.\-]+)(?:[^{]{0,80}<\|message\|>|\s+(?:json|code)\s*(?=\{))"
+    r"|<function=(?P<llama>[\w.\-]+)(?:>|\s*(?=\{))|<(?:｜DSML｜)?invoke name=\"(?P<xml>[\w.\-]+)\">"
+    r"|\[TOOL_CALLS\](?P<mistral>[\w.\-]+)(?:(?:\[CALL_ID\]\w+)?\[ARGS\]|(?=\{))"
+    r"|<tool_call>(?P<glm>\w[\w.\-]*)\s*(?=<arg_key>|\{|</tool_call>)"
     r"|<\|tool_call_begin\|>\s*(?:functions\.)?(?P<kimi>[\w.\-]+):\d+\s*<\|tool_call_argument_begin\|>"
     r"|<｜tool▁call▁begin｜>(?:function<｜tool▁sep｜>)?(?P<deepseek>[\w.\-]+)(?:<｜tool▁sep｜>|\s*```json)"
 )
-_PARAMETER = re.compile(r'\s*<parameter(?:=| name=")([\w.\-]+)"?>\n?(.*?)\n?</parameter>', re.DOTALL)
-_END_OF_PARAMETERS = re.compile(r"\s*</(?:function|invoke)>")
-_FENCE = re.compile(r"```(?:json|tool_call|tool_code)?\s*(?=[{\[])|\n(?=\[?\{\s*\"(?:name|type)\")")
+# A value whose closing tag is missing must not swallow the next parameter.
+_PARAMETER = re.compile(
+    r'\s*<(?:(?:｜DSML｜)?parameter(?:=| name=")|arg_key>)([\w.\-]+)(?:"[^<>]*|</arg_key>\s*<arg_value)?>\n?'
+    r"((?:(?!<(?:｜DSML｜)?parameter[= ]|<arg_key>).)*?)\n?</(?:(?:｜DSML｜)?parameter|arg_value)>",
+    re.DOTALL,
+)
+_END_OF_PARAMETERS = re.compile(r"\s*</(?:function|(?:｜DSML｜)?invoke|tool_call)>")
+_WRAPPER: Final = r"```(?:json|tool_call|tool_code)?|<[^<>\s]{1,30}>"
+_OPENING = re.compile(
+    rf"(?:{_WRAPPER}|functools)\s*(?=[{{\[])|(?:[\n.!。！：]|(?<!\"):) ?(?=\[?\{{\s*\"(?:name|type)\")"
+)
+_WRAPPING = re.compile(rf"(?:[\s;,]|{_WRAPPER})*+")
+_LABELLED = re.compile(r"(?:Action|✿FUNCTION✿): *([\w.\-]+)\s+(?:Action Input|✿ARGS✿):")
+_CODE = re.compile(r"(?:<\|(?:python_tag|python_start|tool_call_start)\|>|```tool_code)")
+_END_OF_CODE = re.compile(r"(?:```|<\|\w{1,20}\|>){1,3}\Z")
+_ODD_ESCAPE = re.compile(r"""\\[^\\nrtu'"]""")
 _BROKEN = re.compile(r"""\s*\[?\s*\{\s*["']name["']\s*:\s*["']([^"'\n]+)["']\s*,\s*["'](?:argum|param)""")
-_PYTHON_CALL = re.compile(r"\s*\[?\s*([\w.]+)\((?:\w+=|\))")
+_PYTHON_CALL = re.compile(r"\s*+\[?\s*+(?:print\()?(?:default_api\.)?([\w.]+?)(?:\.call)?\(\s*(?:\w+ ?=|\))")
 _SEPARATOR = re.compile(r"[\s;,]*")
-_NAME_KEYS: Final = ("name", "tool", "function", "tool_name")
-_ARGUMENT_KEYS: Final = ("arguments", "parameters", "args", "input")
+_NAME_KEYS: Final = ("name", "tool", "function", "tool_name", "action")
+_ARGUMENT_KEYS: Final = ("arguments", "parameters", "args", "input", "action_input")
 
 
 def find_leaked_calls(text: str, offered: Collection[str] | None) -> list[RawCall]:
@@ -41,8 +56,20 @@ def find_leaked_calls(text: str, offered: Collection[str] | None) -> list[RawCal
             return []
     if "{" not in text and "<" not in text:
         return _in_python(text, offered) if offered else []
+    if "`" in text and _is_quoted(text):
+        return []
     calls = [_named(text, match) for match in islice(_NAMED.finditer(text), MAX_LEAKS)]
-    return (calls or _tagged(text) or (_bare(text, offered) if offered else []))[:MAX_LEAKS]
+    calls = calls or (_in_python(text, offered) if offered else []) or _tagged(text)
+    return (calls or (_bare(text, offered) if offered else []))[:MAX_LEAKS]
+
+
+def _is_quoted(text: str) -> bool:
+    """Markup in backticks that prose goes on to explain is an example."""
+    markup = _TAGGED.search(text) or _NAMED.search(text)
+    if not markup or text.count("`", 0, markup.start()) % 2 == 0:
+        return False
+    _, backtick, after = text[markup.end() :].rpartition("`")
+    return bool(backtick and after.strip()) and not (_TAGGED.search(after) or _NAMED.search(after))
 
 
 def _named(text: str, match: re.Match[str]) -> RawCall:
@@ -62,7 +89,10 @@ def _named(text: str, match: re.Match[str]) -> RawCall:
 def _tagged(text: str) -> list[RawCall]:
     calls: list[RawCall] = []
     for match in islice(_TAGGED.finditer(text), MAX_LEAKS):
-        found = list(_calls(_values(text, match.end())[0]))
+        values = _values(text, match.end())[0]
+        found = list(_calls(values))
+        if len(values) == 1 and isinstance(values[0], dict) and list(values[0]) == ["name"]:
+            found = [RawCall(str(values[0]["name"]), {})]
         if not found and text[match.end() : match.end() + 50].lstrip().startswith(("{", "[")):
             broken = _BROKEN.match(text, match.end()) or _PYTHON_CALL.match(text, match.end())
             found = [RawCall(broken[1] if broken else "", malformed=True)]
@@ -74,14 +104,16 @@ def _bare(text: str, offered: Collection[str]) -> list[RawCall]:
     values, end = _values(text, 0)
     if broken := _BROKEN.match(text, end):
         values.append(RawCall(broken[1], malformed=True))
-    for opening in () if values else islice(_FENCE.finditer(text), MAX_LEAKS):
-        found, end = _values(text, opening.end())
+    for opening in () if values else islice(_OPENING.finditer(text), MAX_LEAKS):
+        found, end = _values(text, opening.end(), _WRAPPING)
         # A block that prose goes on to explain is an example, not an attempt.
-        if text[end:].strip() in ("```", ""):
+        if end == len(text):
             values = found
             break
-    calls = [call for call in _calls(values) if _is_offered(call.name, offered)]
-    return calls or _in_python(text, offered)
+    for label in () if values else islice(_LABELLED.finditer(text), 1):
+        found, end = _values(text, label.end(), _WRAPPING)
+        values = [RawCall(label[1], value) for value in found if end == len(text)]
+    return [call for call in _calls(values) if _is_offered(call.name, offered)]
 
 
 def _is_offered(name: str, offered: Collection[str]) -> bool:
@@ -89,14 +121,19 @@ def _is_offered(name: str, offered: Collection[str]) -> bool:
 
 
 def _in_python(text: str, offered: Collection[str]) -> list[RawCall]:
-    """A reply that is nothing but `[tool(name=value), ...]`, as Llama models write calls."""
-    first = text.rstrip().endswith((")", "]")) and _PYTHON_CALL.match(text)
+    """A reply that is nothing but `[tool(name=value), ...]`, as Llama writes, or ends in marked code."""
+    if ("<|" in text or "```" in text) and (marked := _CODE.search(text)):
+        text = text[marked.end() :]
+    first = _PYTHON_CALL.match(text)
     if not first or first[1] not in offered:
         return []
+    text = _END_OF_CODE.sub("", text.strip()).strip()
+    if not text.endswith((")", "]")) and (text[0] != "[" or "]" in text):
+        return []
     try:
-        # Escapes are left alone, since Python warns its host about those it does not know.
-        if len(text) <= _MAX_CODE and "\\" not in text:
-            code = ast.parse(text.strip(), mode="eval").body
+        # Python warns its host about escapes that it does not know.
+        if len(text) <= _MAX_CODE and not _ODD_ESCAPE.search(text.replace("\\\\", "")):
+            code = ast.parse(text, mode="eval").body
             nodes = code.elts if isinstance(code, ast.List | ast.Tuple) else [code]
             return [_python_call(node) for node in nodes[:MAX_LEAKS]]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
@@ -105,16 +142,19 @@ def _in_python(text: str, offered: Collection[str]) -> list[RawCall]:
 
 
 def _python_call(node: ast.expr) -> RawCall:
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "print" and len(node.args) == 1:
+        node = node.args[0]
     if not isinstance(node, ast.Call) or node.args or not all(keyword.arg for keyword in node.keywords):
         raise ValueError("not a call with named arguments")
     arguments = {keyword.arg: ast.literal_eval(keyword.value) for keyword in node.keywords}
-    return RawCall(ast.unparse(node.func), json.loads(json.dumps(arguments)))
+    name = ast.unparse(node.func).removeprefix("default_api.").removesuffix(".call")
+    return RawCall(name, json.loads(json.dumps(arguments)))
 
 
-def _values(text: str, position: int) -> tuple[list[Any], int]:
+def _values(text: str, position: int, between: re.Pattern[str] = _SEPARATOR) -> tuple[list[Any], int]:
     values: list[Any] = []
     while len(values) < MAX_LEAKS:
-        gap = _SEPARATOR.match(text, position)
+        gap = between.match(text, position)
         position = gap.end() if gap else position
         if not text.startswith(("{", "["), position):
             break
