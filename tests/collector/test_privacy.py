@@ -32,10 +32,23 @@ from toolvitals.formats.model import RawCall
         ("hooks.slack.com/services/T0/B0/x1", "hooks.slack.com/services/[secret]"),
         ("run --token abc, tel: +4912-34-5678", "run --token [secret], tel: [phone]"),
         ("postgres://app:pw@db/x", "postgres://[secret]@db/x"),
+        ("postgres://app:p@ss@db/x", "postgres://[secret]@db/x"),
+        ("UnionPay 6222 0212 3456 7890 128", "UnionPay [card]"),
+        ("curl -u li:pw h/?key=abc&q=1", "curl -u [secret] h/?key=[secret]&q=1"),
+        ("MAPS_KEY=abc Cookie: a=1; b=2", "MAPS_KEY=[secret] Cookie: [secret]"),
+        ("my password is hunter2, 密码是abc123。", "my password is [secret], 密码是[secret]。"),
+        ("tvly-" + "a1" * 12, "[secret]"),
+        ({"credentials": {"pw": "abc"}, "pin": 1234}, {"credentials": "[secret]", "pin": "[secret]"}),
+        (
+            {"password_confirmation": "a", "비밀번호": "b"},
+            {"password_confirmation": "[secret]", "비밀번호": "[secret]"},
+        ),
+        ({"field": "[name='password']", "value": "a"}, {"field": "[name='password']", "value": "[secret]"}),
         *[
             (harmless, harmless)
             for harmless in (
                 {"max_tokens": 5, "token": None, "prompt": "Password:", "hotel": "12345678"},
+                {"key": "Enter", "spin": 2, "boarding_pass": "a", "author": "b", "c": "password is required"},
                 ["2026-12-25 10:30", 1798225638574, 3.4111111111111111, "#W2378156", "4111111111111112"],
                 ["123e4567-e89b-12d3-a456-426614174000", "credit_card_4421486", "task-management-overview"],
             )

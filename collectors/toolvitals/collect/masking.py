@@ -8,28 +8,34 @@ _START: Final = r"(?:(?<![\w.+\-\\])|(?<=\\[nrt])|(?<=[A-Za-z][.\-])(?=\+|\d{4}[
 _END: Final = r"(?![\w]|[\-.]\d|-[A-Za-z])"
 # The name must end in the telling word: `max_tokens` and `token_count` hold no secret.
 _NAMES: Final = (
-    r"(?P<secret>pass(?:word|wd|phrase|code)s?|pwd|secrets?|authorization|credentials?|cookies?|cvv|cvc"
-    r"|(?:api|access|secret|private|auth|signing|encryption)[_\- ]?keys?|token|密码|密碼|密钥|口令|令牌)"
-    r"|(?P<phone>(?:phone|mobile|(?<![a-z])tel)(?:[_\- ]?(?:number|no))?|(?:电话|手机)(?:号码?)?)"
+    r"(?P<secret>pass(?:wor[dt]|wd|phrase|code)(?:s|_?\d|_?confirm(?:ation)?)?|pwd|secrets?|authorization"
+    r"|credentials?|cookies?|cvv|cvc|token|(?<![a-z])(?:pin|auth)|(?<![\w ])pass|(?<=[?&])(?:key|sig)"
+    r"|(?:api|access|account|secret|private|auth|signing|encryption)[_\- ]?keys?|(?-i:(?<=[A-Z]_)KEY)"
+    r"|密码|密碼|密钥|口令|令牌|パスワード|비밀번호|пароль|contraseña)"
+    r"|(?P<phone>(?:phone|mobile|(?<![a-z])tel)(?:[_\- ]?(?:number|no))?s?|(?:电话|手机)(?:号码?)?)"
     r"|(?P<card>card[_\- ]?(?:number|no)|卡号)"
 )
 _VALUE: Final = (
     r"""(?P<quote>\\"|["'])(?:(?!(?P=quote))(?:\\.|[^\\]))*+"""
-    r"""|\[\s*["'][^\]]*+\]?|(?:Bearer |Basic |Token )?[^\s"'\\,，。&;{}\[\]]+"""
+    r"""|\[\s*["'][^\]]*+\]?|\{\s*\\?["'][^{}]*+\}"""
+    r"""|(?:Bearer |Basic |Token |ApiKey |(?:[\w\-]++=[^\s"';]*+; )*)[^\s"'\\,，。&;{}\[\]]+"""
 )
+# Form fields, headers and variables come as pairs: {"name": "password", "value": ...}.
+_FILLED_WITH: Final = r"""[\]\\"']{1,5}, ?\\?["'](?:value|text)"""
 _NAMED = re.compile(
-    r"(?=[acempst\-密口令电手卡])"  # The names' first letters: one test instead of one for each name.
-    rf"""(?P<label>(?:{_NAMES})(?P<closed>\\?["'])?\s*[:=：]\s*|--(?:password|token|api-key|secret) +)"""
+    r"(?=[acekmpst\-密口令电手卡パ비п])"  # The names' first letters: one test instead of one for each name.
+    rf"""(?P<label>(?:{_NAMES})(?:{_FILLED_WITH})?(?P<closed>\\?["'])?\s*[:=：]\s*"""
+    r"|--(?:password|token|api-key|secret) +|(?<=curl )-u +|(?:password is |密[码碼][是为為] ?)(?=[!-~]{0,40}\d))"
     rf"(?P<value>{_VALUE})",
     re.IGNORECASE,
 )
 _KEY = re.compile(
     r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?:[sr]k[-_][\w\-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
     r"|xox[a-z]-[\w\-]{10,}|A[KS]IA[A-Z0-9]{16}|AIza[\w\-]{30,}"
-    r"|(?:hf|gsk|npm)_[A-Za-z0-9]{20,}|glpat-[\w\-]{20,}"
+    r"|(?:hf|gsk|npm)_[A-Za-z0-9]{20,}|(?:glpat-|tvly-|ya29\.)[\w\-]{20,}|(?:xai|pplx)-[A-Za-z0-9]{30,}"
     r"|whsec_[\w+/=]{16,}|eyJ[\w\-]{8,}+\.[\w\-]{8,}+\.[\w\-]*|Bearer [\w.~+/=\-]{12,})"
     r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[^\"']*?(?:-----END [A-Z ]{0,20}-----|(?=[\"'])|\Z)"
-    r"|(?<=://)[^\s/:@\"]{0,100}:[^\s/@\"]{1,200}(?=@)|(?<=hooks\.slack\.com/services/)[\w/]+",
+    r"|(?<=://)[^\s/:@\"]{0,100}:[^\s/\"]{1,200}(?=@)|(?<=hooks\.slack\.com/services/)[\w/]+",
     re.ASCII,
 )
 # Chinese has no spaces, so an address in Latin letters ends where they do.
@@ -41,7 +47,7 @@ _EMAIL = re.compile(
 _NUMBER = re.compile(
     rf"(?=[\d+(]){_START}(?:"
     r"(?P<card>[2-6]\d{12,18}|[2-6]\d{3}(?P<gap>[ \-])"
-    r"(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}|\d{6}(?P=gap)\d{4,5}))"
+    r"(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?<=62.{17})(?P=gap)\d{3})?|\d{6}(?P=gap)\d{4,5}))"
     r"|\+\d(?:[ .\-()]{0,2}\d){7,14}"
     r"|(?:1[ .\-])?(?:\(\d{3}\) ?|\d{3}[ .\-])\d{3}[ .\-]\d{4}"
     r"|(?:86[ \-]?)?1[3-9]\d[ \-]?\d{4}[ \-]?\d{4}"
@@ -52,12 +58,13 @@ _NUMBER = re.compile(
 # Most text holds nothing of the kind, and these say so several times faster than the patterns above.
 # A search stops at each character that can start a branch, so the branches start at rare ones.
 _may_name = re.compile(
-    r"(?:pass[wpc]|pwd|phone|cre(?:t|dential)|cookie|cv[vc]|card.?n|key|k(?<=tok)en|z(?<=authoriz)"
-    r"""|b(?<=mob)ile|l(?<=tel)(?<![a-z]tel)|密|令|电话|手机|卡号)[\w\- ]{0,7}\\?["']?\s*[:=：]"""
+    r"(?:pass(?:[wpc]\w{0,12}|\b)|pwd|pin\b|phone|cre(?:t|dential)|cookie|cv[vc]|card.?n|contraseñ|key"
+    r"|k(?<=tok)en|h(?<=auth)(?:oriz|\b)|g(?<=[?&]sig)|b(?<=mob)ile|l(?<=tel)(?<![a-z]tel)|密|令|电话|手机|卡号|パ|비|п)"
+    rf"""(?:[\w\- ]{{0,8}}(?:{_FILLED_WITH})?\\?["']?\s*[:=：]|(?<=password) is |[码碼][是为為])"""
 ).search
 _may_hold_key = re.compile(
     r"_(?:(?<=[sr]k_)[\w\-]{16}|(?<=gh[pousr]_)|(?<=github_)|(?<=hf_)|(?<=npm_)|(?<=sec_))"
-    r"|-(?:----|(?<=[sr]k-)|(?<=pat-))"
+    r"|-(?:----|(?<=[sr]k-)|(?<=pat-)|(?<=tvly-)|(?<=xai-)|(?<=pplx-))|9(?<=ya29)"
     r"|xox|I(?<=A[KS]I)A|I(?<=AI)za|J(?<=eyJ)|Bearer|/(?<=:/)/[^ /@]*+@|/(?<=slack\.com/)"
 ).search
 _AS_ZEROS: Final = bytes.maketrans(b"123456789", b"000000000")
@@ -74,7 +81,7 @@ def mask(text: str) -> str:
         text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else escape[0], text)
     if _may_hold_key(text):
         text = _KEY.sub("[secret]", text)
-    if "--" in text or ((":" in text or "=" in text or "：" in text) and _may_name(text.lower())):
+    if "--" in text or "curl -u" in text or _may_name(text.lower()):
         text = _NAMED.sub(_mask_named, text)
     if "@" in text or "%40" in text:
         text = _EMAIL.sub("[email]", text)
@@ -106,7 +113,8 @@ def _in_string(match: re.Match[str]) -> bool:
 
 
 def _mask_number(match: re.Match[str]) -> str:
-    if match["card"] and not _passes_luhn(match[0]):
+    # After sixteen digits, three more are the rest of the number or its security code.
+    if match["card"] and not (_passes_luhn(match[0]) or (match["gap"] and _passes_luhn(match[0][:19]))):
         return match[0]
     label = "[card]" if match["card"] else "[phone]"
     is_json_number = match[0].isdigit() and match.string.lstrip()[:1] in "{[" and not _in_string(match)
