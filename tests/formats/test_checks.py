@@ -229,6 +229,29 @@ def test_talk_of_calls_is_no_leak(text):
         *['{"结果": "查询失败"}', '{"错误信息": "订单不存在"}', '{"success": "false"}', '{"err": "timeout"}'],
         *["ERROR 1045 (28000): Access denied", "Invalid date format", "Cannot connect to host", "HTTP 500"],
         *["get_stock failed: timeout", "**Error**: no stock", "1 validation error for Order"],
+        *["[Errno 111] Connection refused", "The request timed out.", "Unauthorized: invalid token"],
+        *[
+            "User not found: 12",
+            "Order 7 not found. Please check the id.",
+            "订单不存在，请检查订单号",
+            "余额不足",
+        ],
+        *[
+            "Client error '404 Not Found' for url",
+            "Execution error: x",
+            "Upload failed: too big",
+            "Exit code 1\nx",
+        ],
+        *[
+            "Fehler beim Abrufen",
+            "Не удалось подключиться",
+            "{'code': 5, 'error': 'x'}",
+            '{"Success": false}',
+        ],
+        *[
+            '{"code": 401, "msg": "token已过期", "data": null}',
+            '{"message": "Bad credentials", "status": "401"}',
+        ],
     ],
 )
 def test_failures_as_common_services_word_them(content):
@@ -244,6 +267,13 @@ def test_failures_as_common_services_word_them(content):
         '{"err": null}',
         '{"错误信息": "无"}',
         "HTTP 200",
+        *["Invalid rows: 0", "Files not found: 0"],
+        *["Timeout: 30s", "Exit code 0", "The error rate is low", "The error: a study", "Query failed: 0"],
+        *[
+            '{"code": 415, "city": "SF"}',
+            '{"error": {"code": "0", "message": "ok"}}',
+            "{'id': 1, 'ok': False}",
+        ],
     ],
 )
 def test_successes_that_look_like_them(content):
