@@ -152,3 +152,10 @@ def test_findings_say_where_and_what():
         ("bad_format", "乘客[0].生日", "date"),
         ("undeclared_parameter", "x", ""),
     ]
+
+
+def test_gemini_schemas_as_its_documents_and_dumps_write_them():
+    floor = {"type": "INTEGER", "format": "enum", "enum": ["101", "201"], "pattern": None, "any_of": None}
+    guard = Guard({"t": {"type": "OBJECT", "properties": {"floor": floor}, "required": None}})
+    assert guard.check("t", {"floor": 101}).findings == []
+    assert guard.check("t", {"floor": 102}).action == "reject"

@@ -1,7 +1,10 @@
 """Gemini's OpenAPI dialect and Python's type names as JSON Schema. Valid JSON Schema is left as it is."""
 
+import json
+import re
 from typing import Any
 
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]+)?")
 _TYPE_NAMES = {
     "dict": "object",
     "list": "array",
@@ -36,6 +39,9 @@ def to_json_schema(schema: Any) -> Any:
         return schema
     result = {}
     for key, value in schema.items():
+        # SDKs' dumps and Go servers write null for a keyword that is not set.
+        if value is None and key not in ("const", "default"):
+            continue
         key = _SNAKE_CASE.get(key, key)
         if key in SCHEMA_MAPS and isinstance(value, dict):
             value = {name: to_json_schema(item) for name, item in value.items()}
@@ -48,7 +54,14 @@ def to_json_schema(schema: Any) -> Any:
         result["type"] = _TYPE_NAMES.get(name.lower(), name.lower())
         if result["type"] in ("any", "type_unspecified"):
             del result["type"]
+        # Gemini's enums hold only strings, whatever their type.
+        if name in ("INTEGER", "NUMBER") and isinstance(result.get("enum"), list):
+            result["enum"] = [_number(option) for option in result["enum"]]
     return _allow_null(result) if result.get("nullable") is True else result
+
+
+def _number(option: Any) -> Any:
+    return json.loads(option) if isinstance(option, str) and _NUMBER.fullmatch(option) else option
 
 
 def _allow_null(schema: dict[str, Any]) -> dict[str, Any]:
