@@ -36,6 +36,8 @@ from toolvitals.guard import Rule
             for v in ("unknown", "<b>", "a < b > c", "[1]", "Your order", "come_here", "", "{}")
         ],
         ({"template": "{{name}}"}, None),
+        *[({"order_id": v}, "placeholder") for v in ("ORDER_ID", "your order id", "insert_id_here")],
+        ({"column": "insert_date"}, None),
         ({"user_id": " 12"}, "id_format"),
         ({"email": "not an address"}, "id_format"),
         ({"uuid": "123e4567-e89b-12d3-a456-42661417400"}, "id_format"),
