@@ -86,6 +86,11 @@ def test_values(schema, sent, expected):
         (r'{"sku": "C:\data\stock"}', r"C:\data\stock"),
         (r"""{'sku': 'it\'s "x"'}""", 'it\'s "x"'),
         ('{}{"sku": "A1"}', "A1"),
+        ('{"sku": "A1"}{}', "A1"),
+        ("{‘sku’: ‘A1’}[/TOOL_CALLS]", "A1"),
+        (r"{\"sku\": \"A1\"}", "A1"),
+        (r"{\"sku\": \"A{1}", REFUSED),
+        ('{"type": "function", "name": "t", "parameters": {"sku": "A1"}}', "A1"),
         ('[{"sku": "A1"}]', "A1"),
         ('{"name": "t", "arguments": {"sku": "A1"}}', "A1"),
         ('{"parameters": "{\\"sku\\": \\"A1\\"}"}', "A1"),
@@ -107,6 +112,16 @@ def test_values(schema, sent, expected):
 )
 def test_syntax(text, sku):
     assert ran(Guard({"t": STOCK}).check("t", text)) == ([] if sku is REFUSED else [("t", {"sku": sku})])
+
+
+@pytest.mark.parametrize("finish_reason", ["content_filter", "refusal", "error"])
+def test_after_an_interruption_only_raw_text_shows_a_call_to_be_whole(finish_reason):
+    guard = Guard({"clear": obj(folder=TEXT)})
+    assert [kinds(guard.check("clear", sent, finish_reason)) for sent in ("", {}, "{}")] == [
+        ["truncated"],
+        ["truncated"],
+        [],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,10 @@ LENGTH_STOPS: Final = frozenset(
         "model_context_window_exceeded",
     }
 )
+# These end a reply at any point. Only raw text can show that a call was whole by then.
+INTERRUPTED_STOPS: Final = frozenset(
+    {"content_filter", "refusal", "error", "abort", "insufficient_system_resource"}
+)
 MALFORMED_STOPS: Final = frozenset({"MALFORMED_FUNCTION_CALL", "schema_enforcement_failed"})
 CUT_OFF: Final = Finding(kind=TRUNCATED, message="the output was cut off before the arguments were complete")
 
@@ -70,6 +74,13 @@ def read_arguments(arguments: Any) -> dict[str, Any] | Finding:
     return Finding(kind=MALFORMED_ARGUMENTS, keyword="not_object", message="expected one JSON object")
 
 
+def was_stopped(arguments: Any, finish_reason: str | None) -> bool:
+    """Whether the finish reason says that more of these arguments may have been on its way."""
+    return finish_reason in LENGTH_STOPS or (
+        finish_reason in INTERRUPTED_STOPS and not (isinstance(arguments, str) and arguments.strip())
+    )
+
+
 def is_cut_off(text: str) -> bool:
     """Whether broken JSON stops inside a value, or where more was to come.
 
@@ -80,7 +91,9 @@ def is_cut_off(text: str) -> bool:
     if start < 0:
         return False
     if text.lstrip().startswith('"{'):
-        return not text.rstrip().endswith('"')
+        return not text.rstrip().endswith('"') or text.rstrip().endswith('\\"')
+    if text.startswith('{\\"', start):  # Encoded twice, without the outer quotes.
+        return not text.rstrip().endswith("}")
     depth, end = 0, start
     outline: list[str] = []  # the top level, with each string and nested value reduced to "" or []
     for token in _TOKEN.finditer(text, start):

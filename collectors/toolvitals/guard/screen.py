@@ -7,7 +7,7 @@ from typing import Any, Final
 
 from pydantic import BaseModel
 
-from toolvitals.checks.arguments import LENGTH_STOPS, MALFORMED_STOPS
+from toolvitals.checks.arguments import INTERRUPTED_STOPS, LENGTH_STOPS, MALFORMED_STOPS
 from toolvitals.checks.call import CheckedCall, check_call
 from toolvitals.checks.schema import Schema
 from toolvitals.checks.toolset import Tool, Toolset
@@ -31,7 +31,7 @@ from toolvitals.guard.rules import Rule, check_model
 from toolvitals.guard.shortcut import Shortcut
 from toolvitals.text import to_json
 
-_BAD_STOPS: Final = LENGTH_STOPS | MALFORMED_STOPS
+_BAD_STOPS: Final = LENGTH_STOPS | INTERRUPTED_STOPS | MALFORMED_STOPS
 _UNREADABLE: Final = {UNKNOWN_TOOL: "unknown_tool", TRUNCATED: "truncated", MALFORMED_ARGUMENTS: "schema"}
 _CHECK_OF_KEYWORD: Final = {
     "required": "parameters",

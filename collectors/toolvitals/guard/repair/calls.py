@@ -110,6 +110,9 @@ class _Repair:
         if isinstance(value, list):
             self.note("calls_unwrapped")
             return _separate_calls(value)
+        return self._decoded_again(value)
+
+    def _decoded_again(self, value: Any) -> list[dict[str, Any]]:
         if not isinstance(value, str) or not value.strip():
             raise ValueError("not an object")
         self.note("double_encoding")
@@ -119,13 +122,15 @@ class _Repair:
     def _broken_text(self, text: Any) -> list[dict[str, Any]]:
         if not isinstance(text, str):
             raise ValueError("not JSON")
+        if text.lstrip().startswith('{\\"'):
+            return self._decoded_again(parse_json(f'"{text.strip()}"'))
         values = read_values(text, may_close=self.may_close)
         if len(values) == 1:
             self.note("syntax")
             return self._objects(values[0])
         self.note("calls_split")
-        # A stream may open with an empty object, or send the same arguments again.
-        values = values[1:] if values[:1] == [{}] else values
+        # A stream may open or close with an empty object, or send the same arguments again.
+        values = [value for value in values if value != {}] or values
         calls = _separate_calls(list({digest_value(value): value for value in values}.values()))
         if any(first.items() < then.items() for first, then in pairwise(calls)):
             raise ValueError("two calls, or one that a stream sent again as it grew")
@@ -135,7 +140,9 @@ class _Repair:
         """Arguments inside an envelope such as {"name": ..., "arguments": {...}}."""
         if not schema.declared.isdisjoint(arguments) or schema.is_valid(arguments):
             return arguments
-        keys = [key for key in arguments if not (key == "name" and arguments[key] == name)]
+        keys = [
+            key for key in arguments if (key, arguments[key]) not in (("name", name), ("type", "function"))
+        ]
         if len(keys) != 1 or keys[0] not in (*_ENVELOPES, name):
             return arguments
         inner = read_arguments(arguments[keys[0]])

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Collection
 
-_PREFIX = re.compile(r"(?:(?:to=)?(?:functions?|tools?|default_api|api|mcp)(?:\.|::?|/|__))+", re.IGNORECASE)
+_PREFIX = re.compile(
+    r"(?:(?:to=)?(?:functions?|tools?|default_api|api|mcp)(?:\.|::?|/|__)|<tool_call>\s*|\[TOOL_CALLS\])+",
+    re.IGNORECASE,
+)
 # A channel token, the call's index as some servers number it, or empty parentheses.
 _SUFFIX = re.compile(r"(?:<\|.*|:\d+|\(\))$", re.DOTALL)
 _NAMESPACE = re.compile(r"\.|::?|/|__")

@@ -7,9 +7,13 @@ from typing import Any, Final
 from toolvitals.checks.arguments import MAX_NESTING, parse_json
 
 _GAP = re.compile(r"(?:\s++|//[^\n]*+\n|/\*.*?\*/)*+", re.DOTALL)
-_STRAY = re.compile(r"(?:[\s\ufeff,;\0]++|```(?:json|JSON|python)?|<[|｜][^<>]{1,40}[|｜]>|</?\w{1,30}>)*+")
+_STRAY = re.compile(
+    r"(?:[\s\ufeff\u200b,;\0]++|```(?:json|JSON|python)?|<[|｜][^<>]{1,40}[|｜]>|</?\w{1,30}>|\[/?TOOL_CALLS\])*+"
+)
 _SPARE_CLOSERS = re.compile(r"[\s}\]]*+")
-_STRING = re.compile(r""""((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|“((?:[^“”\\]|\\.)*+)”""", re.DOTALL)
+_STRING = re.compile(
+    r""""((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'|“((?:[^“”\\]|\\.)*+)”|‘((?:[^‘’\\]|\\.)*+)’""", re.DOTALL
+)
 _BARE_KEY = re.compile(r"[^\W\d]\w*+")
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][-+]?[0-9]++)?(?![\w.])")
 _WORD = re.compile(r"(?:true|false|null|True|False|None)\b")

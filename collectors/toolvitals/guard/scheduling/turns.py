@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, read_arguments
+from toolvitals.checks.arguments import CUT_OFF, read_arguments, was_stopped
 from toolvitals.checks.toolset import Toolset
 from toolvitals.collect import active, state
 from toolvitals.events import GuardRecord
@@ -66,7 +66,7 @@ class PlainTurn:
     def _fault(self, step: Step) -> Exception | None:
         if step.name not in self._functions:
             return LookupError(f"there is no tool named {step.name[:100]}")
-        if step.finish_reason in LENGTH_STOPS:
+        if was_stopped(step.arguments, step.finish_reason):
             return ValueError(CUT_OFF.message)
         if not isinstance(step.arguments, dict):
             return ValueError("the arguments are not one JSON object")
