@@ -23,9 +23,10 @@ _VALUE: Final = (
 # Form fields, headers and variables come as pairs: {"name": "password", "value": ...}.
 _FILLED_WITH: Final = r"""[\]\\"']{1,5}, ?\\?["'](?:value|text)"""
 _NAMED = re.compile(
-    r"(?=[acekmpst\-密口令电手卡パ비п])"  # The names' first letters: one test, not one for each name.
+    r"(?=[acekmpst\-密口令电手卡パ비п])"  # One test of the first letter, not one a name.
     rf"""(?P<label>(?:{_NAMES})(?:{_FILLED_WITH})?(?P<closed>\\?["'])?\s*[:=：]\s*"""
-    r"|--(?:password|token|api-key|secret) +|(?<=curl )-u +|(?:password is |密[码碼][是为為] ?)(?=[!-~]{0,40}\d))"
+    r"|--(?:password|token|api-key|secret) +|(?<=curl )-u +"
+    r"|(?:password is |密[码碼][是为為] ?)(?=[!-~]{0,40}\d))"
     rf"(?P<value>{_VALUE})",
     re.IGNORECASE,
 )
