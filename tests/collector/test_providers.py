@@ -265,3 +265,18 @@ def test_a_stream_that_the_agent_abandons_is_not_blamed_on_the_model(api, provid
             next(event for event in stream if stop_at in event.model_dump_json().replace("\\", ""))
     assert [(json.loads(call.arguments), kinds(call)) for call in seen.of("call")] == [({"sku": "A1"}, [])]
     assert [kinds(turn) for turn in seen.of("turn")] == [[]]
+
+
+def test_anthropics_tool_runner_keeps_its_run_and_tools_in_a_thread(provider, seen):
+    @anthropic.beta_tool
+    def get_stock(sku: str) -> str:
+        """How many are left."""
+        return "12"
+
+    provider.say(*(Say(calls=[("get_stock", {"sku": sku})]) for sku in ("A1", 7, "B2")), Say("done"))
+    client = anthropic.Anthropic(base_url=provider.url, api_key="test")
+    client.beta.messages.tool_runner(model="m", max_tokens=99, tools=[get_stock], messages=ASK).until_done()
+    assert "tools" not in provider.requests[-1]
+    calls = seen.of("call")
+    assert [kinds(call) for call in calls] == [[], ["schema_violation", "tool_error"], []]
+    assert all(call.result for call in calls) and len({turn.run for turn in seen.of("turn")}) == 1

@@ -56,6 +56,7 @@ class Conversations:
         history = self._histories.read(exchange.request())
         previous = self._previous(history, exchange.scope)
         if previous:
+            history.request.inherit(previous.offer)
             self._take_results(previous, history, exchange)
         if not replies:
             return  # A failed request continues nothing: it may be sent again, or put differently.
@@ -142,6 +143,7 @@ class Conversations:
         conversation = stored if history.request.body.get("conversation") else ""
         marks = (*marks, *filter(None, (reply.id, conversation)))
         turn = Turn(run, key, depth, history.opening, scope, anchored, marks=marks)
+        turn.offer = history.request.kept_offer
         turn.layers, turn.started, turn.ended = (exchange.layer,), exchange.started, exchange.ended
         turns.add(turn)
         return turn

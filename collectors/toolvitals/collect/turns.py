@@ -15,6 +15,7 @@ from toolvitals.collect.outbox import Entry
 from toolvitals.collect.state import Scope
 from toolvitals.digests import digest_text, digest_value
 from toolvitals.formats.model import Reply
+from toolvitals.formats.request import Offer
 
 _MAX_TURNS: Final = 5_000
 _MAX_ALIKE: Final = 100
@@ -41,6 +42,7 @@ class Turn:
     continued_by: str = ""
     """Digest of what followed it."""
     marks: tuple[str, ...] = ()
+    offer: Offer | None = None
 
 
 def marks_of(reply: Reply) -> tuple[str, ...]:

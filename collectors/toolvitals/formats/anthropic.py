@@ -20,6 +20,8 @@ from toolvitals.formats.values import Json, blocks, error_flag, identifier, join
 
 def _envelope(body: Json) -> Envelope:
     messages = objects(body.get("messages"), "messages")
+    thread = obj(body.get("thread"))
+    previous = text(thread.get("previous_message_id"))
     return Envelope(
         messages,
         tools=body.get("tools"),
@@ -32,6 +34,9 @@ def _envelope(body: Json) -> Envelope:
             for entry in _entries(message)
             if isinstance(entry, ToolChange)
         ],
+        previous_id=previous,
+        more_tools=bool(previous) and body.get("tools") is None,
+        keeps_tools=bool(thread),
     )
 
 

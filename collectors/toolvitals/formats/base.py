@@ -21,6 +21,8 @@ class Envelope:
     """Every change of the offer that the history holds."""
     more_tools: bool = False
     """The provider may know tools that this request does not show."""
+    keeps_tools: bool = False
+    """The provider keeps the offer for the requests that continue this one."""
 
 
 class Assembler(Protocol):

@@ -24,6 +24,9 @@ from toolvitals.formats.values import Json, decode, joined_text, require_object,
 # Searching for the rare letter first is quicker than for the quote before it.
 _HOSTED = re.compile(rb'mcp(?<="mcp)(?:"|_server|_toolset"|Servers")')
 
+Offer = tuple[Toolset | None, Sequence[ToolChange]]
+"""The declared tools, and how they have changed since."""
+
 
 @dataclass(slots=True)
 class Tail:
@@ -57,6 +60,17 @@ class Request:
     def toolset(self) -> Toolset | None:
         """The tools on offer for the next turn; None if the request does not say."""
         return self.toolset_after(self._envelope.changes)
+
+    @property
+    def kept_offer(self) -> Offer | None:
+        """What the provider holds for the request that continues this one."""
+        return (self._declared, self._envelope.changes) if self._envelope.keeps_tools else None
+
+    def inherit(self, offer: Offer | None) -> None:
+        """Take the `kept_offer` of the request that this one continues. Call it before reading `toolset`."""
+        if offer and self.previous_id and self._envelope.tools is None:
+            self._declared = offer[0]
+            self._envelope.changes[:0] = offer[1]
 
     def toolset_after(self, changes: Sequence[ToolChange]) -> Toolset | None:
         """The declared tools, as these changes leave them."""

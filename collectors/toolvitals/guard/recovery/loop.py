@@ -30,7 +30,15 @@ from toolvitals.text import to_json
 from toolvitals.tokens import FEEDBACK_MARK
 
 _JSON_OBJECT = re.compile(r"""\{\s*["'][^"'\n]{1,100}["']\s*:""")
-_NOT_OPTIONS: Final = ("model", "modelId", "tools", "stream", "previous_response_id", "conversation")
+_NOT_OPTIONS: Final = (
+    "model",
+    "modelId",
+    "tools",
+    "stream",
+    "previous_response_id",
+    "conversation",
+    "thread",
+)
 
 
 class ModelCallFailed(Exception):
