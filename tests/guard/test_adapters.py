@@ -238,3 +238,35 @@ def test_openai_agents_on_the_responses_api_with_a_handoff(by_name):
     # By name and with no GuardedProvider, joined calls can only be refused.
     assert sorted(RAN) == [("A1", 2)] + [("B2", 1), ("C3", 1)] * (not by_name)
     assert ("one JSON object" in str(provider.requests[-1])) == by_name
+
+
+def test_a_call_that_is_paused_and_answered_by_a_command_counts_once():
+    from langchain.agents import create_agent
+    from langchain_core.messages import ToolMessage
+    from langchain_openai import ChatOpenAI
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command, interrupt
+
+    from toolvitals.guard.adapters.langchain import GuardMiddleware
+
+    def pay(sku: str):
+        """Pay, once a person agrees."""
+        interrupt(sku)
+        return Command(update={"messages": [ToolMessage("支付超时", tool_call_id="c1")]})
+
+    memory, guard = toolvitals.MemoryTransport(), Guard(breaker_failures=1)
+    toolvitals.init(transport=memory)
+    try:
+        with FakeProvider() as provider:
+            provider.say(Say(calls=[("pay", {"sku": "A1"}, "c1")]), Say("done"))
+            model = ChatOpenAI(model="m", base_url=provider.url + "/v1", api_key="test")
+            agent = create_agent(
+                model, [pay], middleware=[GuardMiddleware(guard)], checkpointer=InMemorySaver()
+            )
+            for given in ({"messages": "pay"}, Command(resume="yes")):
+                agent.invoke(given, {"configurable": {"thread_id": "1"}})
+        assert toolvitals.flush(60)
+    finally:
+        toolvitals.shutdown(0.1)
+    assert [[f.kind for f in call.result.findings] for call in memory.calls] == [["suspected_error"]]
+    assert guard.breaker_state("pay") == "open"

@@ -15,7 +15,7 @@ from toolvitals.collect.judge import Context, Judge, bounded_size, result_of
 from toolvitals.collect.matching import Calls, parsed
 from toolvitals.collect.options import Options
 from toolvitals.collect.outbox import Entry, Outbox
-from toolvitals.collect.sightings import Answer, Check
+from toolvitals.collect.sightings import ABOUT_TO_RUN, Answer, Check
 from toolvitals.collect.state import Scope, new_id
 from toolvitals.events import GuardRecord
 from toolvitals.findings import Finding
@@ -92,7 +92,9 @@ class Ledger:
         self.outbox.guard_in_use = True
         call, record = check.call, check.record
         entry: Entry | None = check.ticket.entry if check.ticket else None
-        entry = entry or self.calls.find("guard", call.name, check.scope, call.id, call.arguments, check.time)
+        # The guard may well have seen such a call before, and its id says that it is the same one.
+        layer = "again" if check.finish_reason == ABOUT_TO_RUN and call.id else "guard"
+        entry = entry or self.calls.find(layer, call.name, check.scope, call.id, call.arguments, check.time)
         if entry is None:
             check.later = self.streams.awaiting(check.scope, call.name) if self.streams else None
             if check.later is not None:
@@ -124,7 +126,10 @@ class Ledger:
             entry.ended = now
             self.answer(entry, outcome)
             if findings and entry.event.result and not entry.sent:
-                entry.event.result.findings = self._merged(entry.event.result.findings, findings, entry.tool)
+                known = entry.event.result.findings
+                # A framework wraps a tool's exception in its own, and it is still one failure.
+                added = [finding for finding in findings if finding.kind not in {each.kind for each in known}]
+                entry.event.result.findings = self._merged(known, added, entry.tool)
 
     def answer(self, entry: Entry, outcome: Outcome) -> None:
         """The first result wins: it comes from the layer closest to the tool."""

@@ -12,6 +12,9 @@ from toolvitals.findings import Finding
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult
 from toolvitals.text import to_json
 
+ABOUT_TO_RUN: Final = "about_to_run"
+"""In place of a finish reason, for a call that is checked apart from its turn: after a pause or an edit."""
+
 _KEPT_CHARACTERS: Final = 100_000
 # Frameworks raise these to pause or redirect a run: the tool has not failed.
 _CONTROL_FLOW: Final = frozenset({"GraphBubbleUp", "CallDeferred", "ApprovalRequired"})

@@ -70,8 +70,8 @@ class Handler(BaseCallbackHandler):
 
     @harmless
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        if isinstance(output, ToolMessage):
-            self._finish(run_id, returned(output.content, is_error=output.status == "error"))
+        if message := answer_in(output):
+            self._finish(run_id, returned(message.content, is_error=message.status == "error"))
         else:
             self._finish(run_id, returned(output))
 
@@ -83,6 +83,14 @@ class Handler(BaseCallbackHandler):
         if (seen := self._executions.take(run_id)) and (collector := collector_for(self._name)):
             seen.answer, seen.ended = answer, perf_counter()
             collector.executed(seen)
+
+
+def answer_in(output: Any) -> ToolMessage | None:
+    """The message for the model: the output itself, or the one that a LangGraph `Command` carries."""
+    update = getattr(output, "update", None) if type(output).__name__ == "Command" else None
+    messages = update.get("messages") if isinstance(update, dict) else output
+    last = messages[-1] if update and isinstance(messages, list) and messages else messages
+    return last if isinstance(last, ToolMessage) else None
 
 
 def _request(messages: list[BaseMessage], parameters: dict[str, Any]) -> Request:

@@ -15,6 +15,7 @@ from toolvitals.formats.model import RawCall, Reply
 from toolvitals.formats.usage import read_usage
 from toolvitals.guard import Guard
 from toolvitals.guard.adapters.relay import Plan, Relay
+from toolvitals.integrations.langchain import answer_in
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -92,11 +93,14 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
         return replace(response, result=[*result, *(_refusal(plan) for plan in plans if plan.call is None)])
 
     def _finish(self, plan: Plan, answer: Any) -> Any:
-        if not isinstance(answer, ToolMessage):  # A Command steers the graph, and is no result.
+        if (message := answer_in(answer)) is None:
             self._relay.finish(plan, None)
             return answer
-        text = self._relay.finish(plan, answer.content, answer.status == "error")
-        return answer if text is None else answer.model_copy(update={"content": text})
+        text = self._relay.finish(plan, message.content, message.status == "error")
+        # A Command steers the graph, and passes as it is.
+        return (
+            answer if text is None or message is not answer else answer.model_copy(update={"content": text})
+        )
 
 
 class _Fragments(BaseCallbackHandler):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from toolvitals.checks.arguments import read_arguments
+from toolvitals.collect.sightings import ABOUT_TO_RUN
 from toolvitals.collect.state import current_run
 from toolvitals.formats.model import RawCall, Reply
 from toolvitals.guard import Call, Decision, Guard, RunStopped, feedback, results
@@ -107,7 +108,7 @@ class Relay:
         return _plans(call, decision)[0]
 
     def _check_one(self, call: RawCall, tools: Any, run_id: str) -> Decision:
-        return self._check(Reply([call], finish_reason="unknown"), tools, run_id)[0]
+        return self._check(Reply([call], finish_reason=ABOUT_TO_RUN), tools, run_id)[0]
 
     def _check(self, reply: Reply, tools: Any, run_id: str) -> list[Decision]:
         decisions = self.guard.check_reply(reply, run_id, tools=tools)
