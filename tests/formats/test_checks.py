@@ -137,6 +137,13 @@ def test_a_result_gets_one_verdict(result, kinds):
     assert [finding.kind for finding in check_result(result, tool)] == kinds
 
 
+@pytest.mark.parametrize(("at", "kinds"), [("2026-01-02T03:04:05.6", []), ("yesterday", ["bad_result"])])
+def test_a_result_may_give_a_local_time(at, kinds):
+    schema = {"properties": {"at": {"anyOf": [{"type": "string", "format": "date-time"}, {"type": "null"}]}}}
+    tool = Toolset.of([{"name": "a", "outputSchema": schema}]).tools["a"]
+    assert [finding.kind for finding in check_result(RawResult({"at": at}), tool)] == kinds
+
+
 CALL = '{"name": "查询", "arguments": {"sku": "A1"}}'
 
 

@@ -1,13 +1,17 @@
 """The checks of one result."""
 
+import re
 from typing import Any
 
 from toolvitals.checks.arguments import parse_json
 from toolvitals.checks.failure_text import reported_failure, text_of
 from toolvitals.checks.toolset import Tool
-from toolvitals.findings import BAD_RESULT, SUSPECTED_ERROR, TOOL_ERROR, Finding
+from toolvitals.findings import BAD_FORMAT, BAD_RESULT, SUSPECTED_ERROR, TOOL_ERROR, Finding
 from toolvitals.formats.model import UNKNOWN, RawResult
 from toolvitals.text import clean
+
+# pydantic declares `date-time` and `time`, which need an offset, and then writes local times without one.
+_LOCAL_TIME = re.compile(r'"(?:\d{4}-\d\d-\d\dT)?\d\d:\d\d:\d\d(?:\.\d+)?"')
 
 
 def check_result(result: RawResult, tool: Tool | None = None) -> list[Finding]:
@@ -40,7 +44,12 @@ def _check_output(result: RawResult, tool: Tool) -> list[Finding]:
             findings = schema.check(_decoded(text_of(value)))
     except ValueError:
         return []  # Not a JSON value, so the schema says nothing about it.
-    return [finding.model_copy(update={"kind": BAD_RESULT}) for finding in findings]
+    return [f.model_copy(update={"kind": BAD_RESULT}) for f in findings if not _is_local_time(f)]
+
+
+def _is_local_time(finding: Finding) -> bool:
+    is_time = finding.kind == BAD_FORMAT and finding.keyword in ("date-time", "time")
+    return is_time and _LOCAL_TIME.fullmatch(finding.got) is not None
 
 
 def _decoded(text: str) -> Any:
