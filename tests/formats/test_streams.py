@@ -84,6 +84,15 @@ def test_leak_cases(name, count):
             [(0, "c", "get", "{"), (0, "", "", "}"), (0, "c", "get", "{}")], [("get", "{}")], id="sent again"
         ),
         pytest.param([(0, "c", "get", '{"a":')] * 2, [("get", '{"a":{"a":')], id="equal pieces"),
+        pytest.param(
+            [(0, "c", "get", ""), (1, "", "", "{"), (2, "", "", "}")], [("get", "{}")], id="pieces numbered"
+        ),
+        pytest.param(
+            [(0, "c", "get", "{}"), (0, "c", "get", "{ }")], [("get", "{}")], id="sent again, respaced"
+        ),
+        pytest.param(
+            [(0, "c", "get", "{}"), (0, "c", "get", '{"a":1}')], [("get", '{"a":1}')], id="empty opening"
+        ),
         pytest.param([(0, "c", "get", {"a": 1})], [("get", {"a": 1})], id="an object"),
         pytest.param([(0, "c", "get", "{}"), (0, "", "", "{}")], [("get", "{}{}")], id="joined by the model"),
     ],

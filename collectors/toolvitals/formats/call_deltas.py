@@ -24,8 +24,14 @@ class CallDeltas:
         current = self._by_index.get(index)
         if call_id in self._by_id and not (index and name and current is None):
             current = current if index and current and current.call.id == call_id else self._by_id[call_id]
+        if current is None and not (name or call_id) and self.calls and not _is_whole(self.calls[-1]):
+            # Some servers number the pieces, not the calls.
+            current = self.calls[-1] if self.calls[-1].call.name else None
         if current and name and _sends_again(current, call_id, text(piece)):
             return
+        is_same = current and call_id and (call_id, name) == (current.call.id, current.call.name)
+        if current and is_same and piece and current.pieces == ["{}"]:
+            current.pieces.clear()  # A proxy passed on the empty object that Anthropic opens a call with.
         if current is None or _starts_another(current, call_id, name, text(piece)):
             current = StreamedCall(RawCall("", {"input": ""} if is_custom else ""))
             self.calls.append(current)
@@ -45,7 +51,12 @@ class CallDeltas:
 
 def _sends_again(current: StreamedCall, call_id: str, piece: str) -> bool:
     """Some servers end with the whole call once more."""
-    return call_id == current.call.id != "" and piece.endswith("}") and piece == "".join(current.pieces)
+    if not (call_id == current.call.id != "" and piece.endswith("}")):
+        return False
+    try:
+        return piece == (sent := "".join(current.pieces)) or bool(decode(piece) == decode(sent))
+    except FormatError:
+        return False
 
 
 def _starts_another(current: StreamedCall, call_id: str, name: str, piece: str) -> bool:
