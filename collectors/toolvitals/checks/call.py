@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from toolvitals.checks.arguments import CUT_OFF, MALFORMED_STOPS, read_arguments, was_stopped
+from toolvitals.checks.arguments import CUT_OFF, LENGTH_STOPS, MALFORMED_STOPS, read_arguments, was_stopped
 from toolvitals.checks.schema import MAX_FINDINGS, Schema, format_path
 from toolvitals.checks.toolset import Tool, Toolset
 from toolvitals.findings import MALFORMED_ARGUMENTS, UNDECLARED_PARAMETER, UNKNOWN_TOOL, Finding
@@ -68,10 +68,12 @@ def check_arguments(arguments: dict[str, Any], tool: Tool) -> list[Finding]:
 
 
 def _arguments(call: RawCall, finish_reason: str | None) -> dict[str, Any] | Finding | None:
-    if was_stopped(call.arguments, finish_reason):
+    if finish_reason in LENGTH_STOPS:
         return CUT_OFF
     if call.malformed or finish_reason in MALFORMED_STOPS:
         return Finding(kind=MALFORMED_ARGUMENTS, keyword="provider", message="the provider rejected the call")
+    if finish_reason and was_stopped(call.arguments, finish_reason):
+        return CUT_OFF
     return None if call.arguments is UNKNOWN else read_arguments(call.arguments)
 
 
