@@ -16,7 +16,7 @@ _ANYWHERE: Final = (
     rf"\$\{{\w{{0,40}}{_THINGS}\}}",
     rf"\[(?:(?:your|insert|enter)[ _][\w ']{{1,50}}|[\w ']{{0,40}}(?<![a-z]){_THINGS})\]",
     # In lower case, `insert_date` and `replace_value` are names of columns and actions.
-    r"(?:your|(?-i:INSERT|ENTER|REPLACE)|(?:insert|enter|replace)(?=[\w\-]{0,50}(?:your|here)))"
+    r"(?:your|insert|enter|replace)(?:(?<=your)|(?<=(?-i:[A-Z]))|(?=[\w\-]{0,50}(?:your|here)))"
     rf"[_\-](?:[\w\-]{{0,40}}[_\-])?(?:user|api)?{_THINGS}",
     r"placeholder(?:_\w{1,40})?|replace_?me|change_me|fill_?me_?in",
     rf"(?=\w++(?:(?<=_here)|(?<=_placeholder)))\w*(?:{_THINGS}_here|_goes_here|_placeholder)",
@@ -25,7 +25,7 @@ _ANYWHERE: Final = (
 # These are ordinary words elsewhere.
 _IN_IDENTIFIERS: Final = (
     r"todo|tbd|unknown|undefined|n/a|string|x{3,}|\?+|\.\.\.|(?:你的|您的|请输入|请填写)\w{1,20}|未知",
-    r"your [\w ]{1,40}|(?-i:\$?[A-Z][A-Z_]{0,40}_ID)",
+    r"your [\w ]{1,40}|(?-i:[$A-Z][A-Z_]{0,40}_ID)",
     r"y{4}-m{2}-d{2}.*|[^<{]*+(?:<[a-z]+_\w+>|\{[a-z]+_id\}).*",
 )
 _IDENTIFIER = re.compile(r"(?:.*_)?(?:ids?|uuid|sku|email|date|url|token|number|iban)|.*(?:号|日期|id)")
