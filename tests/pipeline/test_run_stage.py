@@ -33,6 +33,7 @@ def result(call_id="c0", content="8 left", **fields):
         ([failing(3)], ["precise"] * 3),
         ([step(result=FAILS), step("search")], ["precise", "novel_path"]),
         ([step(result=FAILS), "user", step("search")], ["precise", "precise"]),
+        ([[step(result=FAILS), step(sku="B2")], step(sku="C3")], ["precise"] * 3),
         (["refusal", step()], ["novel_path"]),
         ([step()] * 4, ["precise", "precise", "over_invocation", "over_invocation"]),
         ([step("查询库存", "查询失败"), step("查询库存", "无错误")], ["precise", "self_repair"]),

@@ -61,7 +61,7 @@ def route_to(run: Run, success: CallRow) -> str:
     if before is None:
         return ""
     for call in reversed(run.turns[before.turn].calls):
-        if call.failed:
+        if call.failed and call.tool != success.tool:
             return f"{call.tool}>{success.tool}"
     return ""
 
