@@ -139,6 +139,29 @@ def test_a_number_that_becomes_text_needs_no_content(warmed):
     assert incident.title.startswith("book.limit: sent as number as text in ")
 
 
+def test_dates_that_change_in_several_tools_are_one_incident_and_accepted_together(warmed):
+    def change(call):
+        if call.tool in ("search_flights", "book", "cancel"):
+            call.shapes["date"] = "NN/NN/YYYY"
+
+    player, source = warmed(change)
+    [incident] = player.play(source, 1500).incidents
+    assert {signal.tool for signal in incident.signals} == {"search_flights", "book", "cancel"}
+    assert len(player.act("accept_baseline", incident.id).play(source, 1500).incidents) == 1
+
+
+def test_the_shape_of_a_failing_parameter_joins_its_incident_however_late(warmed):
+    def change(call):
+        if call.tool == "search_flights" and call.run.lot < 0.5:
+            call.bad_parameter = "date"
+            if call.run.began >= 4500:
+                faults.american_dates(call)
+
+    player, source = warmed(change)
+    [incident] = player.play(source, 2500).incidents
+    assert "argument_shape" in {signal.metric for signal in incident.signals}
+
+
 def test_a_changed_definition_comes_with_its_difference(warmed):
     def define(name, date):
         tools = [

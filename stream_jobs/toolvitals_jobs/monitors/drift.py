@@ -119,7 +119,9 @@ class Drift:
             earliest = lane.history.pinned or onset
             self._pin(lane)
             if recovery.reason == "accepted":
-                baselines.relearn(lane, onset, tool=case.tool)
+                tools = {case.tool, *(probe.tool for probe in inquiry.probes if probe.tool)}
+                for tool in (None,) if None in tools else tools:
+                    baselines.relearn(lane, onset, tool=tool)
             elif lane.history.pinned is None:
                 # The next change is to be compared with normal times.
                 end = case.healing.since if case.recovered and name == case.probe.lane else lane.count + 1

@@ -5,7 +5,7 @@ from typing import Final
 
 from toolvitals_jobs.monitors.case import Case
 from toolvitals_jobs.monitors.causes import Slice
-from toolvitals_jobs.monitors.metrics import ERRORS, METRICS, STATE_MIX, TOOL_MIX
+from toolvitals_jobs.monitors.metrics import ARGUMENT_SHAPE, ERRORS, METRICS, STATE_MIX, TOOL_MIX
 from toolvitals_jobs.monitors.observation import DEPLOYMENT
 from toolvitals_jobs.monitors.study import Study
 
@@ -20,6 +20,13 @@ def related(signal: Study, at_call: int, case: Case, detected_at_call: int) -> b
     metric, headline = METRICS[signal.probe.metric], METRICS[case.probe.metric]
     if share_deployment(signal, case):
         return True
+    if metric is ARGUMENT_SHAPE:
+        # The other face of a parameter that already fails, however late it shows.
+        if signal.parameter == case.parameter and case.tool in (None, signal.tool):
+            return True
+        # A model that takes to another way of writing dates does so for every tool.
+        if any((seen.shapes or {}).get(case.parameter) == signal.probe.category for seen in case.examples):
+            return _overlap(signal, at_call, case, detected_at_call)
     follows = metric.name in _FOLLOW_FROM_FAILURES and headline.rank == 0
     if signal.tool and case.tool and signal.tool != case.tool and not follows:
         return False
