@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from tests.monitors import faults, traffic
 from tests.monitors.traffic import START, Player
 from toolvitals.findings import Finding
-from toolvitals.wire import CallEvent, LabelEvent, Outcome
+from toolvitals.wire import CallEvent, LabelEvent, Outcome, RunEndEvent
 from toolvitals_jobs.monitors.settings import DetectionSettings
 
 HOUR, DAY = 3600, 86_400
@@ -63,6 +63,18 @@ def test_failures_with_successes_between_are_no_outage():
     for run in range(40):
         call(player, run, FAILED if run % 5 else WORKED)
     assert player.notices("outage") == []
+
+
+@pytest.mark.parametrize(
+    ("failure", "outages"),
+    [({"result": None, "findings": [Finding(kind="schema_violation")]}, 0), ({"result": FAILED}, 1)],
+)
+def test_valid_calls_without_results_end_only_a_streak_of_invalid_ones(failure, outages):
+    player = Player()
+    for run in range(40):
+        call(player, run, **({"result": None} if run % 2 else failure), arguments_checked=True)
+        player.send([RunEndEvent(run=str(run))])
+    assert len(player.notices("outage")) == outages
 
 
 def office(player, days, *, late=0):

@@ -182,8 +182,11 @@ class AgentStage(Observer):
         if call.failed:
             if not seen.invented:
                 state.outages.failed(seen, self._usual_failures(call), state.ledger, self._interval)
-        elif seen.known & ERRORS and call.tool in state.outages.streaks:
-            state.outages.succeeded(seen, state.ledger)
+        elif streak := state.outages.streaks.get(call.tool):
+            # Where results are not recorded, valid arguments still end a streak of invalid ones.
+            valid = call.arguments_checked and not call.blocked and not streak.first.bad & ERRORS
+            if valid or seen.known & ERRORS:
+                state.outages.succeeded(seen, state.ledger)
 
     def _usual_failures(self, call: CallRow) -> float:
         watch = self._state.lanes[PROGRAMMATIC if call.programmatic else CALLS].tools.get(call.tool)
