@@ -34,6 +34,16 @@ def test_recovery_is_shown_by_evidence_and_announced_once(opened):
     assert again.before < 0.1
 
 
+def test_the_figures_of_a_short_outage_are_not_diluted_by_its_recovery(warmed):
+    def down(call):
+        call.error |= call.tool == "book"
+
+    player, source = warmed(down)
+    player.play(source, 500).play(traffic.calls(8), 1500)
+    assert player.incidents[0].tool == "book"
+    assert player.incidents[0].after > 0.7
+
+
 def test_an_open_incident_is_never_absorbed(opened):
     player, source, key = opened
     [incident] = player.play(source, 9000).incidents

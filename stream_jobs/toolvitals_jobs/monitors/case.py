@@ -21,6 +21,7 @@ _RECOVERY_EVIDENCE: Final = 9.0
 _MAX_RUNS: Final = 2000
 _MAX_AMOUNTS: Final = 500
 _CRITICAL_RISE: Final = 0.2
+_MISSING_FAILURES: Final = 10
 
 
 def in_own_terms(metric: str, share: float) -> float:
@@ -96,6 +97,13 @@ class Case(Struct, gc=False):
     @property
     def recovered(self) -> bool:
         return self.healing.evidence > _RECOVERY_EVIDENCE
+
+    @property
+    def in_lull(self) -> bool:
+        """The latest calls fail far less than the trouble did, which shows long before a recovery does."""
+        healing = self.healing
+        rate = (self.events - healing.events) / max(self.trials - healing.trials, self.events, 1)
+        return healing.trials * rate - healing.events > _MISSING_FAILURES
 
     @property
     def after(self) -> float:

@@ -94,12 +94,14 @@ class Drift:
                     self.close(incident_id, seen.time, case.recovery())
                     continue
                 # The figures stay those of the trouble, undiluted by the recovery.
-                due = case.trials % _REFRESH == 0 and case.healing.evidence < _MENDING
+                due = case.trials % _REFRESH == 0 and case.healing.evidence < _MENDING and not case.in_lull
                 if due and matters(case.probe, case.before, case.after, self.settings):
                     self._describe(incident_id)
             # Blocked calls show no recovery, so they would wear the trouble down to a few chance failures.
             if seen.blocked and not seen.bad:
                 continue
+            if inquiry.age + 1 in _REVISIONS and case.in_lull and case.healing.evidence < _MENDING:
+                continue  # The revision waits to see whether the trouble comes back.
             inquiry.age += 1
             if inquiry.age in _REVISIONS and case.healing.evidence < _MENDING:
                 self._revise(incident_id)
