@@ -110,6 +110,33 @@ def test_missing_arguments_are_unknown_not_empty():
     assert (row.findings, row.arguments_checked, row.name_checked) == ((), False, True)
 
 
+def test_a_tool_that_starts_with_its_request_follows_it():
+    (row,) = Table().feed(spans=spans(tool(2, start=1, end=3), model(1), root())).calls
+    assert (row.model, row.findings) == ("m1", ("schema_violation",))
+
+
+def test_parallel_calls_without_ids_get_their_own_results():
+    request = model(1, ("c1", "get_stock", {"sku": "A1"}), ("c2", "get_stock", {"sku": "B2"}))
+    ran = tool(2, '{"sku": "B2"}', id="", result="查询失败"), tool(3, '{"sku": "A1"}', id="")
+    assert [row.failed for row in Table().feed(spans=spans(request, *ran, root())).calls] == [False, True]
+
+
+def test_conversations_in_one_trace_are_runs_of_their_own():
+    named = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "get_stock"}
+    items = [span(number, named | {"gen_ai.conversation.id": f"t-{number}"}) for number in (1, 2)]
+    table = Table().feed(spans=spans(*items, root())).wait(NOW + 31)
+    assert [row.run for row in table.calls] == ["t-1", "t-2"]
+
+
+@pytest.mark.parametrize(
+    ("call_id", "parent", "unknown"), [("c1", 99, True), ("", 99, False), ("c1", 3, False)]
+)
+def test_a_tool_that_ran_is_unknown_only_if_the_request_beside_it_asked(call_id, parent, unknown):
+    attributes = {"openinference.span.kind": "TOOL", "tool.name": "barcode", "tool.id": call_id}
+    (row,) = Table().feed(spans=spans(model(1), span(2, attributes, parent), span(3, {}), root())).calls
+    assert ("unknown_tool" in row.findings) == unknown
+
+
 def test_a_call_recorded_by_two_layers_counts_once():
     inner = tool(3, id="", parent=2, start=2.1, end=2.4, status={"code": 2, "message": "depot closed"})
     (row,) = Table().feed(spans=spans(model(1), tool(2), inner, root())).calls

@@ -13,6 +13,7 @@ from toolvitals.collect.judge import Context, Judge
 from toolvitals.events import Usage
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
 from toolvitals.wire import Event, Outcome, ResultEvent
+from toolvitals_jobs.ingest.otlp.attributes import structure
 from toolvitals_jobs.ingest.otlp.offers import MAX_OFFERS, Offers
 from toolvitals_jobs.ingest.otlp.spans import Span, SpanCall
 from toolvitals_jobs.ingest.otlp.twins import distinct_spans
@@ -97,8 +98,10 @@ class Assembler:
             return []
         trace = self._traces[key] = trace or Trace(self._run_of(key, spans))
         events: list[Event] = []
+        models = {span.id: span for span in distinct if span.role == "model"}
         for span in distinct:
-            events += self._model(trace, span) if span.role == "model" else self._tool(trace, span)
+            trace.run = span.conversation or trace.run
+            events += self._model(trace, span) if span.role == "model" else self._tool(trace, span, models)
         trace.done += [span.id for span in fresh.values() if span.role != "other"]
         for remembered in (trace.done, trace.ran, trace.declared):
             del remembered[:-_MAX_PER_TRACE]
@@ -149,9 +152,9 @@ class Assembler:
                 self._calls[_call_key(span, call)] = declared
         return events
 
-    def _tool(self, trace: Trace, span: Span) -> list[Event]:
+    def _tool(self, trace: Trace, span: Span, models: Mapping[str, Span]) -> list[Event]:
         call = span.calls[0]
-        declared = self._take_declared(trace, span) if call.id or trace.declared else None
+        declared = self._take_declared(trace, span, models) if call.id or trace.declared else None
         toolset = self._offers.toolset(declared.offer if declared else trace.offer)
         if declared:
             return [_answer(declared, span, span.end, self._outcome(span, toolset))]
@@ -161,8 +164,10 @@ class Assembler:
             trace.turn_end = max(trace.turn_end, span.end)
         context = _context(trace, span, span.start)
         events: list[Event] = []
-        # A tool that ran well exists, even if another agent in the trace was the one to be offered it.
-        if toolset is None or (call.name not in toolset.tools and span.error is None):
+        # A tool that ran well may be the code's own, or another agent's, unless the request beside it asked.
+        model = models.get(trace.turn)
+        asked = call.id and model and not model.calls and model.parent == span.parent != ""
+        if toolset is None or (call.name not in toolset.tools and span.error is None and not asked):
             toolset = self._offers.toolset(self._offer(span, context, events))
         if call.id and not trace.has_model:
             trace.ran.append(call.id)
@@ -171,8 +176,8 @@ class Assembler:
         events.append(self._judge.call(_raw_call(call), toolset, context, position=position, result=result))
         return events
 
-    def _take_declared(self, trace: Trace, span: Span) -> Declared | None:
-        """By id, or else the first call to that tool in the latest turn that has one."""
+    def _take_declared(self, trace: Trace, span: Span, models: Mapping[str, Span]) -> Declared | None:
+        """By id, or else by tool, in the latest turn that has one. Arguments tell parallel calls apart."""
         call = span.calls[0]
         elsewhere = self._calls.pop(_call_key(span, call), None) if call.id else None
         matches = [known for known in trace.declared if call.id and known.id == call.id] or [
@@ -180,7 +185,11 @@ class Assembler:
         ]
         if not matches:
             return None if trace.has_model else elsewhere
-        match = next(known for known in matches if known.turn == matches[-1].turn)
+        match, *others = (known for known in matches if known.turn == matches[-1].turn)
+        if others and (model := models.get(match.turn)):
+            ran = structure(call.arguments)
+            alike = (k for k in (match, *others) if structure(model.calls[k.position].arguments) == ran)
+            match = next(alike, match)
         trace.declared.remove(match)
         return match
 

@@ -17,7 +17,10 @@ _FILLED: Final = (
 
 def distinct_spans(spans: Mapping[str, Span]) -> list[Span]:
     """The model and tool spans of one trace, by start, with twins merged."""
-    wanted = sorted((s for s in spans.values() if s.role != "other"), key=lambda s: (s.start, -s.end))
+    # A coarse clock can give a request and its tool the same start.
+    wanted = sorted(
+        (s for s in spans.values() if s.role != "other"), key=lambda s: (s.start, s.role == "tool", -s.end)
+    )
     kept: list[Span] = []
     latest_end = -1.0
     for span in wanted:
