@@ -12,7 +12,7 @@ from tests.formats.samples import BAD, GOOD, chat, lines, of_kind, read
 from toolvitals.collect.judge import Judge
 from toolvitals.formats.model import FormatError
 from toolvitals_jobs.ingest.files import UnreadableInput, read_files, records
-from toolvitals_jobs.ingest.files.timestamps import read_time
+from toolvitals_jobs.ingest.timestamps import read_time
 
 RECORDS = [chat(GOOD, id="a"), chat(BAD, GOOD, id="b", note='} ] " {\n'), chat(GOOD, id="é")]
 CLEAN = lines(*RECORDS)

@@ -68,6 +68,7 @@ def test_json_lines_and_single_events_are_read():
     assert decode_events(line.encode(), JUDGE).accepted == 1
     decoded = decode_events(f"{line}\r\n{{broken\r\n\r\n{line}\r\n".encode(), JUDGE)
     assert (decoded.accepted, len(decoded.rejected)) == (2, 1)
+    assert decode_events(f"{{broken\n{line}\n{line}".encode(), JUDGE).accepted == 2
 
 
 @pytest.mark.parametrize("body", [b"", b"hello", b"[1,", b"[" * 100_000, b"17"])
@@ -111,6 +112,16 @@ def test_the_node_example_reaches_the_report(tmp_path):
     assert report["calls"] == 2
     assert report["findings"]["bad_format"] == 1
     assert report["states"]["self_repair"] == 1
+
+
+@pytest.mark.parametrize(
+    "time", [{"time": 1773001246}, {"time": 1773001246000}, {"timestamp": "2026-03-08T20:20:46Z"}]
+)
+def test_a_raw_call_may_spell_its_run_time_and_usage_as_a_file_does(time):
+    usage = {"prompt_tokens": 31, "completion_tokens": 9}
+    turn, call = decode([{"tool": "get_stock", "run_id": "t-41", "usage": usage, **time}]).events
+    assert (call.run, call.time, turn.usage.input, turn.usage.output) == ("t-41", 1773001246, 31, 9)
+    assert decode([RAW | {"time": "03/04/2026"}]).rejected[0][1].startswith("the timestamp '03/04/2026' can")
 
 
 def test_a_raw_call_may_hold_nulls_and_numbers_for_ids():

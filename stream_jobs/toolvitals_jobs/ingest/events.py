@@ -104,7 +104,9 @@ def _items(body: bytes) -> list[Any]:
     if isinstance(value, list | dict):
         return value if isinstance(value, list) else [value]
     lines = [line for line in body.splitlines() if line.strip()]
-    if len(lines) > 1 and isinstance(_loads(lines[0]), dict):
+    # The first line may be the broken one, but a broken array is no JSON Lines.
+    is_array = body.lstrip().startswith(b"[")
+    if len(lines) > 1 and not is_array and any(isinstance(_loads(line), dict) for line in lines[:2]):
         return list(map(_loads, lines))
     cause = f": {value}" if isinstance(value, ValueError) else ""
     raise ValueError(f"expected a JSON array of events, or JSON Lines{cause}")
@@ -125,4 +127,4 @@ def _reason(error: ValidationError, item: dict[str, Any]) -> str:
     first = error.errors(include_input=False, include_url=False)[0]
     if not first["loc"]:
         return "kind: missing, or not one of the kinds of event"
-    return f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}"[:300]
+    return f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}"[:300].removeprefix(": Value error, ")

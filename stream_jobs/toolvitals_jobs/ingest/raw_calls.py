@@ -10,9 +10,12 @@ from toolvitals.collect.judge import Context, Judge
 from toolvitals.digests import digest_value
 from toolvitals.events import BaseEvent, Count, Key, Milliseconds, Usage
 from toolvitals.formats.model import UNKNOWN, RawCall, RawResult, Reply
+from toolvitals.formats.usage import read_usage
 from toolvitals.formats.values import error_flag
 from toolvitals.text import to_json
 from toolvitals.wire import Event
+from toolvitals_jobs.ingest.fields import RUN_KEYS, first_name
+from toolvitals_jobs.ingest.timestamps import time_of
 
 _CONTEXT = ("after_user", "model", "provider", "prompt_version", "release", "variant", "task")
 _IDS = ("run", "turn", "call_id", "task")
@@ -52,13 +55,19 @@ class RawCallEvent(BaseEvent):
     @model_validator(mode="before")
     @classmethod
     def _as_programs_write_it(cls, given: Any) -> Any:
-        """Null stands for absent, ids may be numbers, and a failure may be flagged as in a conversation."""
+        """Null stands for absent, ids may be numbers, and the rest may be spelled as in a conversation."""
         if not isinstance(given, dict):
             return given
         fields = {key: value for key, value in given.items() if value is not None or key in _NULLABLE}
         fields |= {key: str(fields[key]) for key in _IDS if type(fields.get(key)) is int}
         if error_flag(fields) and not fields.get("error"):
             fields["error"] = True
+        if not fields.get("run"):
+            fields["run"] = first_name(fields, RUN_KEYS)
+        if not (isinstance(time := fields.get("time"), int | float) and time < 4e9):
+            fields["time"] = time_of(fields)
+        if "usage" in fields:
+            fields["usage"] = read_usage(fields["usage"]) or fields["usage"] or None
         return fields
 
 

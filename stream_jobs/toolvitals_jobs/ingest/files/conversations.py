@@ -14,7 +14,7 @@ from toolvitals.formats.usage import read_usage
 from toolvitals.formats.values import Json, obj, text
 from toolvitals.tokens import PromptMeter
 from toolvitals.wire import CallEvent, Event, ResultEvent, RunEndEvent
-from toolvitals_jobs.ingest.files.fields import (
+from toolvitals_jobs.ingest.fields import (
     RUN_KEYS,
     expected_tools,
     fields_of,
@@ -24,7 +24,7 @@ from toolvitals_jobs.ingest.files.fields import (
 )
 from toolvitals_jobs.ingest.files.identity import turn_name
 from toolvitals_jobs.ingest.files.reading import Reading, place, stream_of
-from toolvitals_jobs.ingest.files.timestamps import time_of
+from toolvitals_jobs.ingest.timestamps import time_of
 
 _MAX_STRAYS: Final = 100
 _WITHHELD: Final = Finding(kind=WITHHELD_TOOL, message="the tool was offered only later in the conversation")

@@ -14,10 +14,10 @@ from toolvitals.formats.sse import SseDecoder
 from toolvitals.formats.values import Json, decode, decode_body, obj, require_list, text
 from toolvitals.tokens import measure_prompt
 from toolvitals.wire import CallEvent, Event, ResultEvent
-from toolvitals_jobs.ingest.files.fields import RUN_KEYS, expected_tools, fields_of, first_name, milliseconds
+from toolvitals_jobs.ingest.fields import RUN_KEYS, expected_tools, fields_of, first_name, milliseconds
 from toolvitals_jobs.ingest.files.reading import Reading, place, stream_of
-from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.recent import Recent
+from toolvitals_jobs.ingest.timestamps import time_of
 
 _RESPONSE_KEYS: Final = ("response", "response_sse", "response_events")
 _OPEN_TURNS: Final = 5_000

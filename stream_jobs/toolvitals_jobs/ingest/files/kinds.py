@@ -10,13 +10,13 @@ from toolvitals.formats.providers import format_of_request, format_of_response
 from toolvitals.formats.values import Json, decode, decoded, obj
 from toolvitals.wire import Event
 from toolvitals_jobs.ingest.events import parse_event
+from toolvitals_jobs.ingest.fields import RUN_KEYS, first_name
 from toolvitals_jobs.ingest.files.conversations import read_conversation
 from toolvitals_jobs.ingest.files.exchanges import Exchanges, is_stream_event, payloads_of, request_of
-from toolvitals_jobs.ingest.files.fields import RUN_KEYS, first_name
 from toolvitals_jobs.ingest.files.mcp_logs import McpLog
 from toolvitals_jobs.ingest.files.reading import Reading
-from toolvitals_jobs.ingest.files.timestamps import time_of
 from toolvitals_jobs.ingest.otlp import Span, spans_from_json
+from toolvitals_jobs.ingest.timestamps import time_of
 
 _MESSAGE_KEYS: Final = (
     "content",

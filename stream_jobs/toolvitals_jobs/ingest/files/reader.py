@@ -16,7 +16,7 @@ from toolvitals.formats.providers import format_of_response
 from toolvitals.formats.values import Json
 from toolvitals.text import clean
 from toolvitals.wire import Event
-from toolvitals_jobs.ingest.files.fields import RUN_KEYS, first_name
+from toolvitals_jobs.ingest.fields import RUN_KEYS, first_name
 from toolvitals_jobs.ingest.files.kinds import RecordReader, is_message
 from toolvitals_jobs.ingest.files.reading import Reading
 from toolvitals_jobs.ingest.files.records import EndOfArray, Item, Records

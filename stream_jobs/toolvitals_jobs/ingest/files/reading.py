@@ -10,7 +10,7 @@ from toolvitals.collect.judge import Context, Judge
 from toolvitals.digests import digest_text
 from toolvitals.formats.values import Json
 from toolvitals.wire import Event
-from toolvitals_jobs.ingest.files.fields import name_of
+from toolvitals_jobs.ingest.fields import name_of
 from toolvitals_jobs.ingest.files.identity import REMEMBERED, RunNames
 from toolvitals_jobs.ingest.recent import Recent
 
