@@ -186,6 +186,21 @@ def test_a_stored_response_is_continued_by_its_id(save):
     assert len({event.run for event in events}) == 1
 
 
+def test_a_thread_keeps_the_tools_of_its_first_request(save):
+    def exchange(number, arguments, **request):
+        call = {"type": "tool_use", "id": f"c{number}", "name": NAME, "input": arguments}
+        result = {"type": "tool_result", "tool_use_id": f"c{number - 1}", "content": "ok"}
+        messages = [{"role": "user", "content": [result] if number else "hi"}]
+        thread = {"previous_message_id": f"m{number - 1}"} if number else {"type": "create"}
+        response = {"id": f"m{number}", "type": "message", "content": [call], "stop_reason": "tool_use"}
+        return {"request": {"messages": messages, "thread": thread, **request}, "response": response}
+
+    first = exchange(0, GOOD, tools=[{"name": NAME, "input_schema": SCHEMA}])
+    events, _ = read(save(lines(first, exchange(1, GOOD), exchange(2, BAD))))
+    assert tally(events) == {"calls": 3, "schema_violation": 1}
+    assert len({call.run for call in of_kind(events, "call")}) == 1
+
+
 def mcp_log(*arguments):
     messages = [{"id": 0, "method": "initialize"}, {"id": 1, "method": "tools/list"}]
     messages.append({"id": 1, "result": {"tools": [{"name": NAME, "inputSchema": SCHEMA}]}})

@@ -9,7 +9,7 @@ from toolvitals.digests import digest_value
 from toolvitals.formats import providers
 from toolvitals.formats.model import FormatError, RawResult, Reply, UserMessage
 from toolvitals.formats.providers import Format
-from toolvitals.formats.request import Request
+from toolvitals.formats.request import Offer, Request
 from toolvitals.formats.sse import SseDecoder
 from toolvitals.formats.values import Json, decode, decode_body, obj, require_list, text
 from toolvitals.tokens import measure_prompt
@@ -58,6 +58,7 @@ class _Turn:
     run: str
     name: str
     calls: list[tuple[str, Tool | None]]
+    offer: Offer | None
 
 
 class Exchanges:
@@ -84,6 +85,7 @@ class Exchanges:
         context["after_user"] = tail.after_user
         events = self._results(earlier, tail.results, context) if earlier else []
         exhaustive = not any(isinstance(e, RawResult) or (isinstance(e, Reply) and e.calls) for e in history)
+        request.inherit(earlier.offer if earlier else None)
         toolsets = [request.toolset_for(reply) for reply in replies]
         for choice, (reply, toolset) in enumerate(zip(replies, toolsets, strict=True)):
             context["turn"] = f"{own[:12]}-{choice}"
@@ -109,9 +111,8 @@ class Exchanges:
         calls: list[CallEvent],
         tools: dict[str, Tool],
     ) -> None:
-        turn = _Turn(
-            context["run"], context["turn"], [(call.call_id, tools.get(call.tool)) for call in calls]
-        )
+        made = [(call.call_id, tools.get(call.tool)) for call in calls]
+        turn = _Turn(context["run"], context["turn"], made, request.kept_offer)
         stored = [reply.id, request.previous_id if request.body.get("conversation") else ""]
         for key in filter(None, stored):
             self._turns[f"{said[0]}\0{key}"] = [turn]
