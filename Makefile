@@ -9,7 +9,9 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode --python $(BIN)/python -
 demo: .venv/.server
 	$(BIN)/toolvitals demo $(ARGS)
 
+# The tests start many processes, which would each compile the source where bytecode is not written.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q collectors sql dashboards stream_jobs
 	$(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
